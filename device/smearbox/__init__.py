@@ -1,0 +1,1 @@
+"""An open malaria reader for a clinic's own microscope."""

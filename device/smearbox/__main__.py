@@ -1,0 +1,3 @@
+from smearbox.cli import main
+
+main(prog_name="smearbox")

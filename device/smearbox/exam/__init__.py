@@ -1,0 +1,1 @@
+"""The microscopist's rules, as pure code."""

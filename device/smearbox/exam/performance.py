@@ -1,0 +1,44 @@
+"""How much a detector misses and invents, as measured on fields that it was not trained on."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """What the suspects of at least `score` hold."""
+
+    score: float
+    sensitivity: float
+    false_per_mm2: float
+
+
+@dataclass(frozen=True)
+class Performance:
+    """`curve` rises in score, and rests on `parasites` labelled parasites. Suspects count from `threshold`."""
+
+    threshold: float
+    curve: tuple[OperatingPoint, ...]
+    parasites: int
+    cell_sensitivity: float
+    cell_precision: float
+
+    def __post_init__(self) -> None:
+        shares = (self.threshold, self.cell_sensitivity, self.cell_precision)
+        if not all(0 < share <= 1 for share in shares) or self.parasites < 1:
+            raise ValueError("the threshold, the cell figures and the number of parasites must be above 0")
+        if not self.curve or not all(0 <= p.sensitivity <= 1 and p.false_per_mm2 >= 0 for p in self.curve):
+            raise ValueError("the curve needs sensitivities from 0 to 1, and false rates of 0 or more")
+        if any(b.score <= a.score or b.sensitivity > a.sensitivity for a, b in pairwise(self.curve)):
+            raise ValueError("the curve must rise in score and fall in sensitivity")
+
+    def sensitivity_at(self, score: float) -> float:
+        """The share of parasites that reach `score`."""
+        return self._at(score).sensitivity
+
+    def false_per_mm2_at(self, score: float) -> float:
+        return self._at(score).false_per_mm2
+
+    def _at(self, score: float) -> OperatingPoint:
+        # Between two points, the stricter one: a sensitivity is never claimed that was not measured.
+        return next((point for point in self.curve if point.score >= score), OperatingPoint(1.0, 0.0, 0.0))

@@ -1,0 +1,31 @@
+"""Pictures, and the objects found in them."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smearbox.exam.terms import Label, Stage
+
+# Rows, columns, and blue, green, red.
+Picture = NDArray[np.uint8]
+# x, y, width, height, in pixels.
+Box = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Detection:
+    label: Label
+    score: float
+    box: Box
+    stage: Stage | None = None
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        x, y, width, height = self.box
+        return x + width / 2, y + height / 2
+
+    def moved(self, dx: float, dy: float) -> Self:
+        x, y, width, height = self.box
+        return replace(self, box=(x + dx, y + dy, width, height))

@@ -1,0 +1,109 @@
+"""Bring a picture to the model's scale, and take out the lamp, the vignette and the eyepiece's surround."""
+
+from dataclasses import dataclass, replace
+from typing import Self, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from smearbox.errors import SmearboxError
+from smearbox.vision.detection import Picture
+
+# The transmittance of clear glass. It leaves room above for noise.
+WHITE = 224
+# About 1.5 mm2 of film, or 60 standard fields: more than any objective that resolves a parasite can show.
+MAX_WORKING_PIXELS = 40_000_000
+
+_COARSE = 8
+# Wider than a white cell or a clump of red cells, so that the window nearly always holds some background.
+_WHITE_WINDOW_UM = 21.0
+_SURROUND_SHARE = 0.3
+_UNLIT_LEVEL = 12
+
+# The network's input for each transmittance: optical density, compressed so that a faint ring
+# and a dense nucleus both keep their detail in eight bits.
+_DENSITY = np.log(WHITE / np.arange(256).clip(4))
+NETWORK_INPUT = (np.arcsinh(_DENSITY / 0.25) - 0.6).astype(np.float32)
+
+
+class TooMuchFilmError(SmearboxError):
+    """At its stated scale, the picture shows more film than a microscope can."""
+
+
+@dataclass(frozen=True)
+class View:
+    """A picture at a working scale.
+
+    `transmittance` is `pixels` over the local white, with clear glass and the surround at WHITE.
+    `lit` is 255 on film and 0 on the surround. A point (x, y) here is at
+    (origin + (x, y)) * source_px in the source picture.
+    """
+
+    pixels: Picture
+    transmittance: Picture
+    lit: NDArray[np.uint8]
+    um_per_px: float
+    source_px: tuple[float, float]
+    origin: tuple[int, int] = (0, 0)
+
+    @property
+    def area_mm2(self) -> float:
+        return cv2.countNonZero(self.lit) * self.um_per_px**2 / 1e6
+
+    def window(self, x: int, y: int, width: int, height: int) -> Self:
+        """A part of this view, without copying. What is found in it keeps its place in the source."""
+        part = np.s_[y : y + height, x : x + width]
+        return replace(
+            self,
+            pixels=self.pixels[part],
+            transmittance=self.transmittance[part],
+            lit=self.lit[part],
+            origin=(self.origin[0] + x, self.origin[1] + y),
+        )
+
+
+def normalise(picture: Picture, um_per_px: float, working_um_per_px: float) -> View:
+    height, width = picture.shape[:2]
+    zoom = um_per_px / working_um_per_px
+    size = max(round(width * zoom), 1), max(round(height * zoom), 1)
+    if size[0] * size[1] > MAX_WORKING_PIXELS:
+        raise TooMuchFilmError(
+            f"At {um_per_px:g} um per pixel this picture would show {width * um_per_px / 1000:.1f} x "
+            f"{height * um_per_px / 1000:.1f} mm of film, which is too much for one field. Check the scale."
+        )
+    pixels = resample(picture, size)
+    coarse = resample(pixels, (max(size[0] // _COARSE, 1), max(size[1] // _COARSE, 1)))
+    window = (round(_WHITE_WINDOW_UM / working_um_per_px / _COARSE) | 1,) * 2
+    white = cv2.blur(cv2.dilate(coarse, np.ones(window, np.uint8)), window)
+    transmittance = cast(Picture, cv2.divide(pixels, cv2.resize(white, size), scale=WHITE))
+    lit = _lit_film(coarse, size)
+    if cv2.countNonZero(lit) < lit.size:
+        transmittance = cast(Picture, cv2.copyTo(transmittance, lit, np.full_like(transmittance, WHITE)))
+    return View(pixels, transmittance, lit, working_um_per_px, (width / size[0], height / size[1]))
+
+
+def resample(picture: Picture, size: tuple[int, int]) -> Picture:
+    """Resize to (width, height) without aliasing."""
+    # OpenCV averages areas quickly only at exactly one half, so halve first and interpolate the rest.
+    while picture.shape[1] >= 2 * size[0] and picture.shape[0] >= 2 * size[1]:
+        height, width = picture.shape[0] // 2, picture.shape[1] // 2
+        even = picture[: 2 * height, : 2 * width]
+        picture = cast(Picture, cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA))
+    return picture if picture.shape[1::-1] == size else cast(Picture, cv2.resize(picture, size))
+
+
+def _lit_film(coarse: Picture, size: tuple[int, int]) -> NDArray[np.uint8]:
+    """The mask of film. An eyepiece's circle cut by a frame is convex, so dark cells stay inside its hull."""
+    brightness = np.maximum(np.maximum(coarse[..., 0], coarse[..., 1]), coarse[..., 2])
+    level = max(float(cv2.blur(brightness, (5, 5)).max()) * _SURROUND_SHARE, _UNLIT_LEVEL)
+    bright = (brightness > level).astype(np.uint8)
+    if not bright.any():
+        return np.zeros(size[::-1], np.uint8)
+    outlines, _ = cv2.findContours(bright, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    hull = cv2.fillConvexPoly(np.zeros_like(bright), cv2.convexHull(max(outlines, key=cv2.contourArea)), (255,))
+    if hull.all():
+        return np.full(size[::-1], 255, np.uint8)
+    # The rim is half dark and fringed with colour, so it goes with the surround.
+    inside = cv2.resize(cv2.erode(hull, np.ones((3, 3), np.uint8)), size)
+    return cast(NDArray[np.uint8], cv2.threshold(inside, 127, 255, cv2.THRESH_BINARY)[1])
