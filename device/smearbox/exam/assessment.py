@@ -1,0 +1,87 @@
+"""All that the rules say of one film, and of the examination that holds a patient's films."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from smearbox.exam.advice import Advice, advise
+from smearbox.exam.density import Density, corrected_density
+from smearbox.exam.findings import Finding, finding
+from smearbox.exam.limit import detection_limit_per_ul
+from smearbox.exam.tally import Suspect, Tally
+from smearbox.exam.terms import STANDARD_FIELD_MM2, Film, Stage
+from smearbox.exam.thresholds import DEFAULTS, Thresholds
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assessment:
+    """`best` is the review grid, and `sample` what a positive's density rests on. `stages` are confirmed ones."""
+
+    film: Film
+    finding: Finding
+    advice: Advice
+    density: Density | None
+    detection_limit_per_ul: float | None
+    area_mm2: float
+    cells: int
+    suspects: int
+    confirmed: int
+    gametocytes: int
+    stages: tuple[Stage, ...]
+    best: tuple[Suspect, ...]
+    sample: tuple[Suspect, ...]
+    check_by_eye: bool
+
+    @property
+    def standard_fields(self) -> float:
+        return self.area_mm2 / STANDARD_FIELD_MM2
+
+    @property
+    def progress(self) -> float:
+        return self.advice.progress
+
+    @property
+    def enough(self) -> bool:
+        """No more film is needed."""
+        return self.progress >= 1
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    finding: Finding
+    density: Density | None = None
+    detection_limit_per_ul: float | None = None
+
+
+def assess(tally: Tally, thresholds: Thresholds = DEFAULTS) -> Assessment:
+    stages = [suspect.stage for suspect in tally.confirmed]
+    return Assessment(
+        film=tally.film,
+        finding=finding(tally, thresholds),
+        advice=advise(tally, thresholds),
+        density=corrected_density(tally, thresholds),
+        detection_limit_per_ul=None if tally.confirmed else detection_limit_per_ul(tally, thresholds),
+        area_mm2=tally.area_mm2,
+        cells=tally.cells,
+        suspects=len(tally.suspects),
+        confirmed=len(tally.confirmed),
+        gametocytes=stages.count(Stage.GAMETOCYTE),
+        stages=tuple(stage for stage in Stage if stage in stages),
+        best=tally.best(thresholds.review_size),
+        sample=tally.sample(thresholds.sample_size) if tally.confirmed else (),
+        check_by_eye=0 < len(tally.confirmed) <= thresholds.few_confirmed,
+    )
+
+
+def conclude(assessments: Iterable[Assessment]) -> Conclusion:
+    """The films of one patient together. Either can make a positive, and only the thick film a negative."""
+    films = list(assessments)
+    found = {film.finding for film in films}
+    overall = next((finding for finding in Finding if finding in found), Finding.INCOMPLETE)
+    # A finished count before an unfinished one, then the thick film unless it is crowded.
+    density = min(
+        (film.density for film in films if film.density),
+        key=lambda density: (density.provisional, density.at_least, density.film is Film.THIN),
+        default=None,
+    )
+    limits = [film.detection_limit_per_ul for film in films if film.finding is overall is Finding.NONE_SEEN]
+    return Conclusion(overall, density, limits[0] if limits else None)

@@ -1,0 +1,162 @@
+"""Parasites per microlitre, from counts that a detector made and a reader checked."""
+
+from dataclasses import dataclass
+from itertools import takewhile
+
+from smearbox.exam.intervals import Estimate, poisson, product, share
+from smearbox.exam.tally import Tally, Verdict, unreviewed
+from smearbox.exam.terms import Film, Stage
+from smearbox.exam.thresholds import Thresholds
+
+
+@dataclass(frozen=True)
+class Density:
+    """`parasites` / `cells` x `cells_per_ul`, with its 95% interval.
+
+    `at_least`: the film is so crowded that parasites merge. `provisional`: the count or the sample is unfinished.
+    """
+
+    film: Film
+    per_ul: float
+    low_per_ul: float
+    high_per_ul: float
+    parasites: float
+    cells: float
+    cells_per_ul: float
+    at_least: bool = False
+    provisional: bool = False
+
+    @property
+    def percent(self) -> float | None:
+        """Infected red cells in a hundred. A thick film has no red cells."""
+        return self._percent(self.per_ul)
+
+    @property
+    def low_percent(self) -> float | None:
+        return self._percent(self.low_per_ul)
+
+    @property
+    def high_percent(self) -> float | None:
+        return self._percent(self.high_per_ul)
+
+    def _percent(self, per_ul: float) -> float | None:
+        return min(100.0, 100 * per_ul / self.cells_per_ul) if self.film is Film.THIN else None
+
+
+def plain_density(film: Film, parasites: int, cells: int, cells_per_ul: float) -> Density | None:
+    """The density of a count that is taken as it stands, such as one by eye. None without cells."""
+    if not cells:
+        return None
+    count = poisson(parasites)
+    low, value, high = (number * cells_per_ul / cells for number in (count.low, count.value, count.high))
+    return Density(film, value, low, high, parasites, cells, cells_per_ul)
+
+
+def suspect_density(tally: Tally, thresholds: Thresholds) -> Density | None:
+    """The density if every suspect is what the detector says it is."""
+    asexual = sum(suspect.stage is not Stage.GAMETOCYTE for suspect in tally.suspects)
+    return plain_density(tally.film, asexual, tally.cells, cells_per_ul(tally, thresholds))
+
+
+def corrected_density(tally: Tally, thresholds: Thresholds) -> Density | None:
+    """Suspects x their confirmed share / sensitivity, over the corrected cells. None until a parasite is confirmed."""
+    confirmed = sum(suspect.in_density for suspect in tally.confirmed)
+    if not confirmed or not tally.cells:
+        return None
+    sensitivity = tally.performance.sensitivity_at(tally.performance.threshold)
+    if not sensitivity:
+        return None
+
+    # Parasites marked by hand are among the misses that the sensitivity stands for, so they only set a floor.
+    floor = confirmed * sensitivity
+    found = true_suspects(tally, thresholds)
+    found = Estimate(max(found.value, floor), max(found.low, floor), max(found.high, floor))
+    per_ul = cells_per_ul(tally, thresholds)
+    density = product(
+        found,
+        _chance_in(found.value),
+        share(sensitivity * tally.performance.parasites, tally.performance.parasites).inverse(),
+        _chance_in(tally.cells).inverse(),
+    ).times(per_ul / tally.corrected_cells)
+    finished = tally.cells >= cells_to_count(tally, thresholds) and not unreviewed(tally.sample(thresholds.sample_size))
+    return Density(
+        tally.film,
+        density.value,
+        density.low,
+        density.high,
+        parasites=found.value / sensitivity,
+        cells=tally.corrected_cells,
+        cells_per_ul=per_ul,
+        at_least=is_crowded(tally, thresholds),
+        provisional=not finished,
+    )
+
+
+def true_suspects(tally: Tally, thresholds: Thresholds) -> Estimate:
+    """How many of the suspects are asexual parasites.
+
+    The best ones, down to the first that is unreviewed, are simply known. They say nothing about the weaker ones,
+    whose share comes from the random sample alone.
+    """
+    total = len(tally.suspects)
+    decided = [suspect for suspect in tally.decided if not suspect.marked]
+    least = sum(suspect.in_density for suspect in decided)
+    most = total - sum(suspect.verdict is not Verdict.UNSURE and not suspect.in_density for suspect in decided)
+
+    known = {suspect.id: suspect for suspect in takewhile(lambda suspect: suspect.verdict, tally.suspects)}
+    drawn = [suspect for suspect in tally.sample(thresholds.sample_size) if suspect.id not in known]
+    sure = [suspect for suspect in drawn if suspect.verdict is not Verdict.UNSURE]
+    weaker = total - len(known)
+    if sure and not unreviewed(drawn):
+        true_share = share(sum(suspect.in_density for suspect in sure), len(sure), weaker)
+    else:
+        # Half a sample is the half that was easy to decide. Until it is whole, only the detector's record is a guide.
+        true_share = Estimate(max(0.0, 1 - tally.expected_false / max(weaker, 1)), 0.0, 1.0)
+
+    among_known = sum(suspect.in_density for suspect in known.values())
+    doubtful = sum(suspect.verdict is Verdict.UNSURE for suspect in known.values())
+    among_weaker = true_share.times(weaker)
+    value, low, high = (
+        min(max(among_known + number, least), most)
+        for number in (among_weaker.value, among_weaker.low, among_weaker.high + doubtful)
+    )
+    return Estimate(value, low, high)
+
+
+def cells_to_count(tally: Tally, thresholds: Thresholds) -> int:
+    """Thick: 200 white cells if the field that reached them brought the parasites to 100, else 500. Thin: 5,000."""
+    if tally.film is Film.THIN:
+        return thresholds.thin_count_cells
+    cells = suspects = 0
+    for counted in tally.fields:
+        cells += counted.cells
+        suspects += sum(not suspect.marked for suspect in counted.suspects)
+        if cells >= thresholds.short_count_cells:
+            break
+    else:
+        return thresholds.short_count_cells
+    parasites = suspects * true_suspects(tally, thresholds).value / max(len(tally.suspects), 1)
+    short = round(parasites) >= thresholds.short_count_parasites
+    return thresholds.short_count_cells if short else thresholds.long_count_cells
+
+
+def is_crowded(tally: Tally, thresholds: Thresholds) -> bool:
+    # One small press with a cluster in it is not yet a crowded film.
+    standard_fields = max(tally.standard_fields, 1.0)
+    return tally.film is Film.THICK and len(tally.suspects) >= thresholds.crowded_per_standard_field * standard_fields
+
+
+def cells_per_ul(tally: Tally, thresholds: Thresholds) -> float:
+    return tally.patient_cells_per_ul or thresholds.cells_per_ul(tally.film)
+
+
+def alert_percent(density: Density, thresholds: Thresholds) -> int | None:
+    """The highest alert level that a thin film's parasitaemia has reached."""
+    levels = (thresholds.very_high_percent, thresholds.high_percent)
+    return next((level for level in levels if round(density.percent or 0, 6) >= level), None)
+
+
+def _chance_in(count: float) -> Estimate:
+    """By what factor a count of about this size is off, through chance alone."""
+    whole = max(1, round(count))
+    return poisson(whole).times(1 / whole)

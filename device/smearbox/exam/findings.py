@@ -1,0 +1,31 @@
+"""What the box may say of a film. It never says positive alone, nor negative on too little."""
+
+from enum import StrEnum
+
+from smearbox.exam.limit import detection_limit_per_ul, is_low_enough
+from smearbox.exam.tally import Tally, unreviewed, unsure
+from smearbox.exam.thresholds import Thresholds
+
+
+class Finding(StrEnum):
+    """In order of precedence between the two films of one patient."""
+
+    POSITIVE = "positive"
+    NEEDS_REVIEW = "needs-review"
+    NONE_SEEN = "none-seen"
+    INCOMPLETE = "incomplete"
+
+
+def finding(tally: Tally, thresholds: Thresholds) -> Finding:
+    if tally.confirmed:
+        return Finding.POSITIVE
+    # A doubt stands even after more film has pushed its suspect out of the best.
+    if unreviewed(tally.best(thresholds.review_size)) or unsure(tally.decided):
+        return Finding.NEEDS_REVIEW
+    if has_negative_area(tally, thresholds) and is_low_enough(detection_limit_per_ul(tally, thresholds), thresholds):
+        return Finding.NONE_SEEN
+    return Finding.INCOMPLETE
+
+
+def has_negative_area(tally: Tally, thresholds: Thresholds) -> bool:
+    return round(tally.standard_fields, 6) >= thresholds.negative_standard_fields

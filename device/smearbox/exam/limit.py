@@ -1,0 +1,55 @@
+"""What a thick film examination could have found."""
+
+import math
+from itertools import takewhile
+
+from smearbox.exam.density import cells_per_ul
+from smearbox.exam.tally import Tally, Verdict
+from smearbox.exam.terms import Film
+from smearbox.exam.thresholds import Thresholds
+
+# The Poisson mean that gives no count one time in twenty.
+PARASITES_TO_SEE_ONE = 3
+# How finely further film is tried, as a factor on the area.
+GROWTH_STEP = 1.05
+
+
+def detection_limit_per_ul(tally: Tally, thresholds: Thresholds) -> float | None:
+    """The density that rejecting the best suspects rules out. None where it rules out nothing."""
+    rejected = sum(1 for _ in takewhile(lambda suspect: suspect.verdict is Verdict.REJECTED, tally.suspects))
+    return _limit_per_ul(tally, thresholds, reviewed=max(thresholds.review_size, rejected), growth=1.0)
+
+
+def standard_fields_for_limit(tally: Tally, thresholds: Thresholds) -> float | None:
+    """The film at which the limit should be low enough, if the rest is like this. None where more will not help.
+
+    Twice the film holds twice the blood, but its best 24 only reach down to the score of today's best 12.
+    """
+    growth = GROWTH_STEP
+    while 0 < growth * tally.standard_fields <= thresholds.most_standard_fields:
+        limit = _limit_per_ul(tally, thresholds, reviewed=math.ceil(thresholds.review_size / growth), growth=growth)
+        if is_low_enough(limit, thresholds):
+            return growth * tally.standard_fields
+        growth *= GROWTH_STEP
+    return None
+
+
+def is_low_enough(limit_per_ul: float | None, thresholds: Thresholds) -> bool:
+    return limit_per_ul is not None and round(limit_per_ul, 6) <= thresholds.detection_limit_per_ul
+
+
+def _limit_per_ul(tally: Tally, thresholds: Thresholds, *, reviewed: int, growth: float) -> float | None:
+    if tally.film is not Film.THICK:
+        return None
+    blood_ul = growth * tally.corrected_cells / cells_per_ul(tally, thresholds)
+    searched_ul = blood_ul * tally.performance.sensitivity_at(_weakest_score(tally, reviewed))
+    return PARASITES_TO_SEE_ONE / searched_ul if searched_ul else None
+
+
+def _weakest_score(tally: Tally, reviewed: int) -> float:
+    """The score from which a reader of the best `reviewed` suspects has seen everything."""
+    if len(tally.suspects) <= reviewed:
+        return tally.performance.threshold
+    last_seen, first_unseen = tally.suspects[reviewed - 1].score, tally.suspects[reviewed].score
+    # 8-bit scores tie, and a score is only reviewed once all of its suspects are.
+    return last_seen if last_seen > first_unseen else math.nextafter(last_seen, math.inf)
