@@ -1,0 +1,87 @@
+"""Which files a user means, and in which order."""
+
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedReader
+from pathlib import Path
+
+from smearbox.errors import SmearboxError
+
+# Twice a phone's 108 megapixels, and more than its 200.
+MAX_PIXELS = 250_000_000
+ANNOTATED_ENDING = ".annotated.jpg"
+
+_PICTURES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp"}
+_VIDEOS = {".mp4", ".mov", ".m4v", ".3gp", ".avi", ".mkv", ".webm"}
+# These are fields too, so they are reported as unreadable instead of being passed over like a note or a label file.
+_OTHER_PICTURES = {".heic", ".heif", ".avif", ".jxl", ".jp2", ".gif", ".ppm", ".pgm", ".psd", ".czi", ".nd2", ".svs"}
+_RAW_PICTURES = {".dng", ".raw", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".rw2", ".raf"}
+_OTHER_VIDEOS = {".wmv", ".mpg", ".mpeg", ".mts", ".h264", ".mjpeg"}
+_FIELDS = _PICTURES | _VIDEOS | _OTHER_PICTURES | _RAW_PICTURES | _OTHER_VIDEOS
+_CLUTTER = {"thumbs.db", "desktop.ini", ".ds_store"}
+
+
+class UnreadableError(SmearboxError):
+    """A file gives no picture that can be counted."""
+
+
+class TooLargeError(UnreadableError):
+    """A file is past a limit, and was not decoded."""
+
+
+def list_sources(path: Path) -> list[Path]:
+    """A file itself, or the pictures and videos directly inside a folder, in natural order."""
+    try:
+        if not path.is_dir():
+            return [] if _is_clutter(path) else [path]
+        inside = [file for file in path.iterdir() if _is_field(file)]
+    except OSError as error:
+        raise UnreadableError(f"{path} cannot be opened: {error.strerror}.") from error
+    if not inside:
+        raise UnreadableError(f"{path} holds no pictures or videos. Give the folder that they are directly in.")
+    return sorted(inside, key=_natural_order)
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in _VIDEOS
+
+
+@contextmanager
+def open_source(path: Path) -> Iterator[BufferedReader]:
+    """The file, open for reading, if there is anything in it."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise UnreadableError(f"{path} is not a file.")
+        if not status.st_size:
+            raise UnreadableError(f"{path} is empty. Copy it again from the camera.")
+        file = path.open("rb")
+    except OSError as error:
+        raise UnreadableError(f"{path} cannot be opened: {error.strerror}.") from error
+    with file:
+        yield file
+
+
+def check_pixels(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise TooLargeError(
+            f"{path} has {width} x {height} pixels, and the limit is {MAX_PIXELS // 10**6} megapixels. "
+            "Save it smaller, or in parts."
+        )
+
+
+def _is_clutter(path: Path) -> bool:
+    return path.name.lower() in _CLUTTER or path.name.startswith("._")
+
+
+def _is_field(path: Path) -> bool:
+    hidden, ours = path.name.startswith("."), path.name.endswith(ANNOTATED_ENDING)
+    return path.suffix.lower() in _FIELDS and not (hidden or ours or path.is_dir())
+
+
+def _natural_order(path: Path) -> tuple[list[str | int], str]:
+    """Field 2 before field 10."""
+    parts = re.split(r"(\d+)", path.stem.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name

@@ -1,0 +1,167 @@
+import os
+from functools import cache
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import ExifTags, Image
+
+from media import png_header
+from smearbox.exam.terms import Film
+from smearbox.reading.files import TooLargeError, UnreadableError, list_sources
+from smearbox.reading.pictures import MAX_FILE_BYTES, is_grey, read_picture
+from smearbox.simulation.slide import SimulatedSlide
+
+TURNS = Image.Transpose
+# What has to be done to an upright picture, so that a viewer which obeys the tag shows it upright again.
+STORED_AS = {
+    2: TURNS.FLIP_LEFT_RIGHT,
+    3: TURNS.ROTATE_180,
+    4: TURNS.FLIP_TOP_BOTTOM,
+    5: TURNS.TRANSPOSE,
+    6: TURNS.ROTATE_90,
+    7: TURNS.TRANSVERSE,
+    8: TURNS.ROTATE_270,
+}
+
+
+@cache
+def clean():
+    return SimulatedSlide(Film.THIN).render(0, 0, 200, 300, 0.16)
+
+
+def image():
+    return Image.fromarray(clean()[..., ::-1])
+
+
+def deep(factor):
+    return lambda path: cv2.imwrite(str(path), clean().astype(np.uint16) * factor)
+
+
+SAVERS = {
+    "baseline.jpg": lambda path: image().save(path, quality=95),
+    "progressive.jpeg": lambda path: image().save(path, quality=95, progressive=True),
+    "cmyk.jpg": lambda path: image().convert("CMYK").save(path, quality=95),
+    "with preview.jpg": lambda path: image().save(path, "MPO", quality=95, save_all=True, append_images=[image()]),
+    "plain.png": lambda path: image().save(path),
+    "alpha.png": lambda path: image().convert("RGBA").save(path),
+    "palette.png": lambda path: image().quantize().save(path, transparency=bytes([255] * 255 + [254])),
+    "16-bit.png": deep(257),
+    "12-bit.png": deep(16),
+    "16-bit.tif": deep(256),
+    "12-bit.tiff": deep(16),
+    "10-bit.tif": deep(4),
+    "lzw.tif": lambda path: image().save(path, compression="tiff_lzw"),
+    "thumbnail.tif": lambda path: image().save(path, save_all=True, append_images=[image().reduce(4)]),
+    "plain.bmp": lambda path: image().save(path),
+    "lossy.webp": lambda path: image().save(path, quality=95),
+    "Frottis épais 1.JPG": lambda path: image().save(path, quality=95),
+    "really a png.jpg": lambda path: image().save(path, "PNG"),
+}
+
+
+def assert_clean(path):
+    picture = read_picture(path)
+    assert (picture.shape, picture.dtype) == (clean().shape, np.uint8)
+    assert cv2.absdiff(picture, clean()).mean() < 1.5
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_a_picture_reads_the_same_however_it_was_saved(tmp_path, name):
+    SAVERS[name](tmp_path / name)
+    assert_clean(tmp_path / name)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
+@pytest.mark.parametrize("orientation", STORED_AS)
+def test_exif_rotation_is_applied(tmp_path, orientation, suffix):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    options = {} if suffix == "tif" else {"quality": 95}
+    image().transpose(STORED_AS[orientation]).save(tmp_path / f"turned.{suffix}", exif=exif, **options)
+    assert_clean(tmp_path / f"turned.{suffix}")
+
+
+@pytest.mark.parametrize("kept", [0, 0.001, 0.2, 0.45])
+@pytest.mark.parametrize("name", SAVERS)
+def test_a_cut_file_is_unreadable(tmp_path, name, kept):
+    path = tmp_path / name
+    SAVERS[name](path)
+    os.truncate(path, int(path.stat().st_size * kept))
+    with pytest.raises(UnreadableError, match=r"empty|damaged"):
+        read_picture(path)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(name=st.sampled_from(list(SAVERS)), damage=st.dictionaries(st.integers(-150, 200), st.integers(0, 255)))
+def test_a_damaged_header_gives_a_picture_or_a_message(tmp_path_factory, name, damage):
+    path = tmp_path_factory.getbasetemp() / name
+    SAVERS[name](path)
+    content = bytearray(path.read_bytes())
+    for place, byte in damage.items():
+        content[place] = byte
+    path.write_bytes(content)
+    try:
+        assert read_picture(path).shape[2] == 3
+    except UnreadableError as error:
+        assert name in str(error)
+
+
+@pytest.mark.parametrize(("mode", "suffix"), [("L", "jpg"), ("LA", "png"), ("I;16", "tif"), ("1", "bmp")])
+def test_grey_scale_is_refused_with_what_to_do(tmp_path, mode, suffix):
+    image().convert("L").convert(mode).save(tmp_path / f"grey.{suffix}")
+    with pytest.raises(UnreadableError, match=r"grey-scale.*in colour"):
+        read_picture(tmp_path / f"grey.{suffix}")
+
+
+def test_grey_in_a_colour_format_is_noticed_and_a_blank_frame_is_not_called_grey():
+    assert is_grey(np.asarray(image().convert("L").convert("RGB")))
+    assert not is_grey(clean())
+    assert not is_grey(np.zeros_like(clean()))
+
+
+def test_heic_is_refused_with_what_to_do(tmp_path):
+    (tmp_path / "IMG_1.HEIC").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(100))
+    with pytest.raises(UnreadableError, match=r"HEIC.*Save pictures as JPEG"):
+        read_picture(tmp_path / "IMG_1.HEIC")
+
+
+def test_a_stack_is_not_read_as_its_first_page(tmp_path):
+    image().save(tmp_path / "stack.tif", save_all=True, append_images=[image()])
+    with pytest.raises(UnreadableError, match="several pictures"):
+        read_picture(tmp_path / "stack.tif")
+
+
+def test_limits_are_enforced_from_the_header_alone(tmp_path):
+    path = tmp_path / "huge.png"
+    path.write_bytes(png_header(30_000, 30_000))
+    with pytest.raises(TooLargeError, match="250 megapixels"):
+        read_picture(path)
+    path.write_bytes(png_header(16_320, 12_240))
+    with pytest.raises(UnreadableError, match="cut short"):
+        read_picture(path)
+    os.truncate(path, MAX_FILE_BYTES + 1)
+    with pytest.raises(TooLargeError, match=r"1\.5 GB"):
+        read_picture(path)
+
+
+def test_a_folder_lists_its_fields_in_natural_order(tmp_path):
+    fields = ["field 1.JPG", "Field 2.png", "field 2b.png", "field 10.jpg", "field 11.HEIC", "sweep.MOV"]
+    clutter = ["Thumbs.db", ".DS_Store", "._field 1.JPG", "notes.txt", "labels.json", "field 1.annotated.jpg"]
+    for name in fields + clutter:
+        (tmp_path / name).touch()
+    (tmp_path / "old.jpg").mkdir()
+    assert [path.name for path in list_sources(tmp_path)] == fields
+    assert list_sources(tmp_path / "Thumbs.db") == []
+
+
+def test_what_is_not_a_picture_file_is_named(tmp_path):
+    with pytest.raises(UnreadableError, match="no pictures"):
+        list_sources(tmp_path)
+    with pytest.raises(UnreadableError, match="No such file"):
+        read_picture(tmp_path / "missing.jpg")
+    os.mkfifo(tmp_path / "pipe.jpg")
+    with pytest.raises(UnreadableError, match="not a file"):
+        read_picture(tmp_path / "pipe.jpg")

@@ -1,0 +1,46 @@
+import os
+import struct
+
+import cv2
+import numpy as np
+import pytest
+
+from media import write_video
+from smearbox.exam.terms import Film
+from smearbox.reading.files import UnreadableError
+from smearbox.reading.videos import count_frames, read_frames
+from smearbox.simulation.slide import SimulatedSlide
+
+CODECS = {"mp4": "mp4v", "MOV": "mp4v", "avi": "MJPG", "mkv": "FFV1"}
+
+
+@pytest.fixture(scope="module")
+def frames():
+    slide = SimulatedSlide(Film.THIN)
+    return [slide.render(step, 0, 160, 96, 0.16) for step in range(30)]
+
+
+@pytest.mark.parametrize("suffix", CODECS)
+def test_every_frame_is_read_whatever_the_name(tmp_path, frames, suffix):
+    path = write_video(tmp_path / f"sweep.{suffix}", frames, CODECS[suffix]).rename(tmp_path / f"lame é %d.{suffix}")
+    read = list(read_frames(path))
+    assert len(read) == count_frames(path) == len(frames)
+    assert cv2.absdiff(read[-1], frames[-1]).mean() < 4
+
+
+def test_a_phone_held_upright_gives_upright_frames(tmp_path, frames):
+    path = write_video(tmp_path / "portrait.mov", frames)
+    content = bytearray(path.read_bytes())
+    matrix = content.index(b"tkhd") + 44
+    content[matrix : matrix + 20] = struct.pack(">5i", 0, 1 << 16, 0, -1 << 16, 0)
+    path.write_bytes(content)
+    assert cv2.absdiff(next(read_frames(path)), np.rot90(frames[0], -1).copy()).mean() < 4
+
+
+@pytest.mark.parametrize("kept", [0, 0.01, 0.6])
+@pytest.mark.parametrize("suffix", CODECS)
+def test_a_cut_video_gives_no_frame_at_all(tmp_path, frames, suffix, kept):
+    path = write_video(tmp_path / f"sweep.{suffix}", frames, CODECS[suffix])
+    os.truncate(path, int(path.stat().st_size * kept))
+    with pytest.raises(UnreadableError, match=r"empty|cut short"):
+        next(read_frames(path))
