@@ -1,0 +1,77 @@
+"""A picture of the film that has been counted."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from smearbox.reading.coverage import paint
+from smearbox.reading.field_state import Link
+from smearbox.reading.layout import Laid, Layout
+from smearbox.vision.texture import Outline
+
+_BACKGROUND, _COVERED, _IN_VIEW = (244, 242, 242), (170, 90, 130), (0, 110, 230)
+_GAP_PX = 24
+# So that the first field does not fill the map.
+_LEAST_SPAN_PX = 600
+
+
+@dataclass(frozen=True)
+class _Patch:
+    """`corner` and `size` bound the fields, in the patch's own coarse pixels."""
+
+    fields: Sequence[Laid]
+    in_view: Outline | None
+    corner: NDArray[np.float64]
+    size: NDArray[np.float64]
+
+
+class CoverageMap:
+    """A snapshot, so another thread may draw it. Patches that were never seen to touch stand side by side."""
+
+    def __init__(self, layout: Layout, in_view: tuple[Link, Outline] | None) -> None:
+        self._patches = {patch: [replace(field) for field in fields] for patch, fields in layout.patches.items()}
+        self._in_view: dict[int, Outline] = {}
+        if in_view:
+            patch, place = layout.place_of(in_view[0])
+            self._in_view[patch] = in_view[1] + np.array(place, np.float32)
+
+    def png(self, size_px: int = 320) -> bytes:
+        patches = [_measured(fields, self._in_view.get(patch)) for patch, fields in sorted(self._patches.items())]
+        places, extent = _shelved(patches)
+        span = max(*extent, _LEAST_SPAN_PX) + 2 * _GAP_PX
+        zoom = size_px / span
+        covered = np.zeros((size_px, size_px), np.uint8)
+        in_view = []
+        for patch, place in zip(patches, places, strict=True):
+            origin = place - patch.corner + (span - extent) / 2
+            for field in patch.fields:
+                paint(covered, field.state, field.x + origin[0], field.y + origin[1], zoom)
+            if patch.in_view is not None:
+                in_view.append(np.rint((patch.in_view + origin) * zoom).astype(np.int32))
+        picture = np.where(covered[..., None] > 0, _COVERED, _BACKGROUND).astype(np.uint8)
+        cv2.polylines(picture, in_view, True, _IN_VIEW, 2, cv2.LINE_AA)
+        return cv2.imencode(".png", picture)[1].tobytes()
+
+
+def _measured(fields: Sequence[Laid], in_view: Outline | None) -> _Patch:
+    corners = np.array([field.bounds for field in fields]).reshape(-1, 2, 2) + [[(f.x, f.y)] for f in fields]
+    corners = corners.reshape(-1, 2) if in_view is None else np.vstack([corners.reshape(-1, 2), in_view])
+    return _Patch(fields, in_view, corners.min(axis=0), np.ptp(corners, axis=0))
+
+
+def _shelved(patches: Sequence[_Patch]) -> tuple[list[NDArray[np.float64]], NDArray[np.float64]]:
+    """A place for each patch, in rows that fill a square, and the size of the whole."""
+    width = math.sqrt(sum(np.prod(patch.size + _GAP_PX) for patch in patches))
+    places, extent = [], np.zeros(2)
+    x = y = 0.0
+    for patch in patches:
+        if x and x + patch.size[0] / 2 > width:
+            x, y = 0.0, extent[1] + _GAP_PX
+        places.append(np.array([x, y]))
+        extent = np.maximum(extent, places[-1] + patch.size)
+        x += patch.size[0] + _GAP_PX
+    return places, extent

@@ -1,0 +1,76 @@
+"""Decide, for each frame of a sweep, which film to search and what to tell the microscopist."""
+
+import math
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from smearbox.reading.outcome import Advice
+from smearbox.reading.strips import Strip, strips_over, whole_frame
+from smearbox.reading.tracking import Position
+from smearbox.vision.normalise import View
+from smearbox.vision.texture import Grey, Texture
+
+# New film waits until it is worth a run of the network, and a field in the store.
+_WORTH_A_STRIP = 0.07
+_LEAST_STRIP = 0.02
+# Along a row that overlaps the last one widely, the new film would leave the frame before it grew that large.
+_LONGEST_WAIT = 0.2
+_STILL_PX = 0.5
+# In grey levels of the coarse texture, whose noise is about one.
+_VISIBLE_CHANGE = 12
+# Of the frame, from one frame to the next. The track breaks at about 0.8.
+_HURRIED, _TOO_FAST = 0.2, 0.5
+
+
+@dataclass(frozen=True)
+class Plan:
+    strips: list[Strip] = field(default_factory=list)
+    advice: Advice | None = None
+
+
+class Sweep:
+    def __init__(self) -> None:
+        self._speed = 0.0
+        self._waited = 0.0
+        self._searched_in_vain: Grey | None = None
+        self._adrift = False
+
+    @property
+    def hurried(self) -> bool:
+        """Whether the stage was last seen moving fast enough to blur a frame."""
+        return self._speed > _HURRIED
+
+    def plan(self, view: View, texture: Texture, position: Position, new: Grey, frames_counted: float) -> Plan:
+        """`frames_counted` is the area counted so far, in frames."""
+        rows, columns = new.shape
+        self._speed = math.hypot(position.step[0] / columns, position.step[1] / rows) if position.step else 0.0
+        self._waited += self._speed
+        whole = [whole_frame(view, new.shape)]
+        was_adrift, self._adrift = self._adrift, not position.links and not position.step
+        if not position.links:
+            # Film that cannot be told from one frame to the next would count as new in every frame.
+            trusted = not was_adrift or position.step or position.relief.distinct
+            return Plan(whole if trusted else [], Advice.LOST if frames_counted else None)
+        if position.step_px < _STILL_PX:
+            # At rest the microscopist refocuses, and suspects may appear anywhere.
+            return Plan(whole if self._has_changed(texture) else [])
+        advice = Advice.SLOWER if self._speed > _TOO_FAST else None
+        # Film that is waiting when the sweep ends is lost, so early on little may wait.
+        enough = _LEAST_STRIP * np.clip(frames_counted, 1, _WORTH_A_STRIP / _LEAST_STRIP)
+        film_px = cv2.contourArea(texture.outline)
+        if cv2.countNonZero(new) < (_LEAST_STRIP if self._waited > _LONGEST_WAIT else enough) * film_px:
+            return Plan([], advice)
+        self._waited = 0.0
+        return Plan(strips_over(new, view), advice)
+
+    def found_nothing(self, texture: Texture) -> None:
+        """Spare the network this frame, for as long as it stays the same."""
+        self._searched_in_vain = texture.coarse
+
+    def _has_changed(self, texture: Texture) -> bool:
+        before = self._searched_in_vain
+        if before is None or before.shape != texture.coarse.shape:
+            return True
+        return bool(cv2.norm(before, texture.coarse, cv2.NORM_INF) > _VISIBLE_CHANGE)

@@ -1,0 +1,74 @@
+"""Follow the stage from frame to frame, over the film that has been counted."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import cv2
+
+from smearbox.reading.coverage import Coverage
+from smearbox.reading.field_state import Link
+from smearbox.vision.landmarks import Landmarks, landmarks_of
+from smearbox.vision.motion import Relief, Shift, find_motion
+from smearbox.vision.texture import Outline
+
+# A frame that shares this much with a recognisable field need not be recognisable itself.
+_WELL_KNOWN_SHARE = 0.7
+
+
+@dataclass(frozen=True)
+class Position:
+    """Where a frame lies.
+
+    It has no `links` if it shows no counted film. `step` is its shift from the frame before, if
+    known. It has `landmarks` unless a recognisable field shows nearly the same film.
+    """
+
+    relief: Relief
+    outline: Outline
+    links: tuple[Link, ...]
+    step: Shift | None
+    landmarks: Landmarks | None
+
+    @property
+    def step_px(self) -> float:
+        return math.inf if self.step is None else math.hypot(*self.step)
+
+    def as_field(self, number: int) -> Self:
+        return replace(self, links=((number, (0.0, 0.0)),))
+
+
+class Tracker:
+    def __init__(self, coverage: Coverage) -> None:
+        self._coverage = coverage
+        self.last: Position | None = None
+
+    def locate(self, relief: Relief, outline: Outline, *, thorough: bool) -> Position:
+        """`thorough` searches the whole slide even when the frame is found where it was expected."""
+        links: list[Link] = []
+        step, well_known = None, False
+        last_seen = self._last_seen()
+        if last_seen and (followed := self._coverage.follow(relief, last_seen)):
+            link, match = followed
+            links, well_known = [link], match.pixels >= _WELL_KNOWN_SHARE * cv2.countNonZero(relief.valid)
+            step = self._step_to(link)
+        elif self.last and (motion := find_motion(self.last.relief, relief)):
+            # The film looks different at this focus, but it did not a frame ago.
+            step = motion.shift
+            links = [(number, (x + step[0], y + step[1])) for number, (x, y) in self.last.links[:1]]
+        landmarks = None if well_known and not thorough else landmarks_of(relief)
+        if landmarks:
+            links = self._coverage.recognise(relief, landmarks, links)
+        self.last = Position(relief, outline, tuple(self._coverage.tighten(relief, links)), step, landmarks)
+        return self.last
+
+    def _last_seen(self) -> Link | None:
+        if self.last and self.last.links:
+            return self.last.links[0]
+        return (len(self._coverage) - 1, (0.0, 0.0)) if len(self._coverage) else None
+
+    def _step_to(self, link: Link) -> Shift | None:
+        if not self.last or not self.last.links:
+            return None
+        (_, (x, y)), (_, (last_x, last_y)) = map(self._coverage.layout.place_of, (link, self.last.links[0]))
+        return x - last_x, y - last_y

@@ -1,0 +1,197 @@
+"""What the box knows about its microscope: the scale, the flat field and the eyepiece's circle."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Literal, Self, cast
+
+import cv2
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, field_validator
+
+from smearbox.errors import SmearboxError
+from smearbox.vision.detection import Picture
+from smearbox.vision.film_kind import pattern_of
+from smearbox.vision.normalise import WHITE, View, normalise, resample
+from smearbox.vision.quality import Reason, judge, lighting_fault
+from smearbox.vision.scale import Scale, ScaleError, scale_from_red_cells
+from smearbox.vision.texture import FINE_UM_PER_PX, Grey, texture_of
+
+_FLAT_SIDE_PX = 800
+_FLAT_FIELD_UM = 120.0
+# Shallower marks on a flat field are its own noise.
+_BLEMISH_DEPTH = 0.04 * WHITE
+_MOST_BLEMISHED, _DUSTY = 0.03, 0.005
+_LEAST_EVENNESS = 0.5
+_MOST_RIM_ERROR = 0.02
+# A ring's chromatin dot is about 0.7 um across, and needs two pixels.
+_COARSEST_UM_PER_PX = 0.35
+_SCALE_TOLERANCE = 1.25
+_CHECK_UM_PER_PX = FINE_UM_PER_PX / 2
+
+_FLAT_FIELD_ADVICE = {
+    Reason.DARK: "The picture is too dark for a flat field. Turn the lamp up.",
+    Reason.BURNT_OUT: "The picture is too bright for a flat field. Turn the lamp down.",
+    Reason.WRONG_FILM: "There is film in view. Move to clear glass for the flat field, or clean the camera.",
+}
+
+
+class CalibrationError(SmearboxError):
+    """`reason` is set when a frame was at fault: too dark, burnt out, or (`wrong-film`) not blank."""
+
+    def __init__(self, message: str, reason: Reason = Reason.UNREADABLE) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64", allow_inf_nan=False)
+
+
+class Circle(_Stored):
+    """The eyepiece's field stop, in the camera's pixels."""
+
+    x: float
+    y: float
+    radius: float = Field(gt=0)
+
+
+class FlatField(_Stored):
+    """A small, averaged picture of clear glass."""
+
+    png: bytes = Field(repr=False)
+
+    @field_validator("png")
+    @classmethod
+    def _decodes(cls, png: bytes) -> bytes:
+        if not png or cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR) is None:
+            raise ValueError("the flat field is no picture")
+        return png
+
+    def view(self) -> View:
+        return _blank_view(cast(Picture, cv2.imdecode(np.frombuffer(self.png, np.uint8), cv2.IMREAD_COLOR)))
+
+    def blemishes(self) -> Picture:
+        """The transmittance of what is fixed in the light path, such as dust. It is WHITE elsewhere."""
+        view = self.view()
+        transmittance = cv2.GaussianBlur(view.transmittance, (3, 3), 0)
+        clear = np.median(transmittance[view.lit > 0], axis=0)
+        marked = ((clear - transmittance).max(axis=2) > _BLEMISH_DEPTH).astype(np.uint8)
+        near_a_mark = cv2.bitwise_and(cv2.dilate(marked, np.ones((5, 5), np.uint8)), view.lit)
+        relative = (view.transmittance * (WHITE / clear)).clip(WHITE / 8, WHITE)
+        return np.where(near_a_mark[..., None] > 0, relative, WHITE).astype(np.uint8)
+
+
+class Calibration(_Stored):
+    """`frame_size` is the camera's width and height at set-up."""
+
+    version: Literal[1] = 1
+    um_per_px: float = Field(gt=0)
+    frame_size: tuple[PositiveInt, PositiveInt] | None = None
+    flat: FlatField | None = None
+    circle: Circle | None = None
+
+    def fits(self, picture: Picture) -> bool:
+        return self.frame_size in (None, picture.shape[1::-1])
+
+    def to_json(self) -> str:
+        return self.model_dump_json()
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        try:
+            return cls.model_validate_json(text)
+        except ValidationError as error:
+            raise CalibrationError("The stored calibration cannot be read. Set the microscope up again.") from error
+
+
+class Problem(StrEnum):
+    """What the check before saving can find."""
+
+    FRAME_SIZE = "frame-size"
+    TOO_COARSE = "too-coarse"
+    SCALE_DISAGREES = "scale-disagrees"
+    NO_RED_CELLS = "no-red-cells"
+    FIELD_UNUSABLE = "field-unusable"
+    UNEVEN_LIGHT = "uneven-light"
+    DUSTY = "dusty"
+
+    @property
+    def blocks(self) -> bool:
+        return self not in (Problem.UNEVEN_LIGHT, Problem.DUSTY)
+
+
+def calibrate(scale: Scale, blank: Sequence[Picture]) -> Calibration:
+    """From a measured scale, and one or more frames of clear glass."""
+    flat = take_flat_field(blank)
+    height, width = blank[0].shape[:2]
+    return Calibration(um_per_px=scale.um_per_px, frame_size=(width, height), flat=flat, circle=find_circle(blank[0]))
+
+
+def take_flat_field(pictures: Sequence[Picture]) -> FlatField:
+    """From frames of clear glass. If the slide moves between them, dirt on the glass drops out."""
+    height, width = pictures[0].shape[:2]
+    zoom = min(_FLAT_SIDE_PX / max(width, height), 1)
+    size = max(round(width * zoom), 1), max(round(height * zoom), 1)
+    blank = np.median([resample(picture, size) for picture in pictures], axis=0).astype(np.uint8)
+    if fault := lighting_fault(_blank_view(blank)):
+        raise CalibrationError(_FLAT_FIELD_ADVICE[fault], fault)
+    flat = FlatField(png=cv2.imencode(".png", blank)[1].tobytes())
+    if _blemished_share(flat) > _MOST_BLEMISHED:
+        raise CalibrationError(_FLAT_FIELD_ADVICE[Reason.WRONG_FILM], Reason.WRONG_FILM)
+    return flat
+
+
+def find_circle(picture: Picture) -> Circle | None:
+    """The eyepiece's circle, which the frame may cut. None if the frame has no round edge."""
+    view = _blank_view(picture)
+    contours, _ = cv2.findContours(view.lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    edge = np.concatenate([np.zeros((0, 1, 2)), *contours]).reshape(-1, 2)
+    rim = edge[((edge > 0) & (edge < np.subtract(view.lit.shape[::-1], 1))).all(axis=1)]
+    if len(rim) < min(view.lit.shape) / 4:
+        return None
+    # On a circle, x² + y² is linear in x and y.
+    (x, y, _), *_ = np.linalg.lstsq(np.column_stack([2 * rim, np.ones(len(rim))]), (rim**2).sum(axis=1))
+    radii = np.hypot(*(rim - (x, y)).T)
+    if radii.std() > _MOST_RIM_ERROR * radii.mean() or radii.mean() > max(view.lit.shape):
+        return None
+    zoom = view.source_px[0]
+    return Circle(x=(x + 0.5) * zoom, y=(y + 0.5) * zoom, radius=radii.mean() * zoom)
+
+
+def check_calibration(calibration: Calibration, picture: Picture) -> tuple[Problem, ...]:
+    """Try a calibration on a fresh field of a thin film. Save it only if no problem `blocks`."""
+    if not calibration.fits(picture):
+        return (Problem.FRAME_SIZE,)
+    problems = [_field_problem(calibration.um_per_px, picture)]
+    if flat := calibration.flat:
+        view = flat.view()
+        dim, bright = np.percentile(view.pixels[view.lit > 0][:, 1], (5, 95))
+        problems.append(Problem.UNEVEN_LIGHT if dim < _LEAST_EVENNESS * bright else None)
+        problems.append(Problem.DUSTY if _blemished_share(flat) > _DUSTY else None)
+    return tuple(filter(None, problems))
+
+
+def _field_problem(um_per_px: float, picture: Picture) -> Problem | None:
+    if um_per_px > _COARSEST_UM_PER_PX:
+        return Problem.TOO_COARSE
+    try:
+        measured = scale_from_red_cells([picture]).um_per_px
+    except ScaleError:
+        measured = None
+    view = normalise(picture, measured or um_per_px, _CHECK_UM_PER_PX)
+    texture = texture_of(view)
+    if judge(view, texture).reason:
+        return Problem.FIELD_UNUSABLE
+    if measured is None or pattern_of(texture).surely_thick:
+        return Problem.NO_RED_CELLS
+    return None if 1 / _SCALE_TOLERANCE < measured / um_per_px < _SCALE_TOLERANCE else Problem.SCALE_DISAGREES
+
+
+def _blank_view(picture: Picture) -> View:
+    longest = max(picture.shape[:2])
+    return normalise(picture, _FLAT_FIELD_UM / longest, _FLAT_FIELD_UM / min(longest, _FLAT_SIDE_PX))
+
+
+def _blemished_share(flat: FlatField) -> float:
+    depth = cast(Grey, WHITE - cv2.GaussianBlur(flat.blemishes(), (3, 3), 0).min(axis=2))
+    return np.count_nonzero(depth > _BLEMISH_DEPTH) / cv2.countNonZero(flat.view().lit)

@@ -1,0 +1,103 @@
+"""Tell a thin film from a thick one, and both from print."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import cv2
+import numpy as np
+
+from smearbox.vision.normalise import resample
+from smearbox.vision.round_cells import RED_CELL_UM, cells_of_radius
+from smearbox.vision.texture import COARSE_UM_PER_PX, Grey, Texture, inside
+
+_HALVED_UM_PER_PX = 2 * COARSE_UM_PER_PX
+# White cells alone never darken this much of a thick film.
+_SHEET_SHARE = 0.12
+_SURELY_THIN, _MAYBE_THIN = 1.22, 1.13
+_LONE_CELLS_TWO_TONE = 0.89
+_NUCLEUS_LEVEL = 90
+
+_STROKE_PX, _STROKE_DEPTH = 7, 30
+_DIRECTIONS = 18
+# Print puts five to ten times the mean energy into the direction of its lines, and a film one to three times.
+_LINED = 4.2
+_SOME_STROKES, _ALL_STROKES = 0.04, 0.6
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """How a field's stain is laid out. A thin film is a sheet of round cells of one tone, on clear glass.
+
+    `red_cell_cover`: the share of film under round things of a red cell's size.
+    `evenness`: near 0.85 where the contrast is spread over the field, and 0.4 where a few white cells hold it all.
+    `two_tone`: the share of the variance that a split into dark and light explains.
+    """
+
+    red_cell_cover: float
+    evenness: float
+    two_tone: float
+    dark_share: float
+    dark_level: float
+
+    @property
+    def surely_thin(self) -> bool:
+        return self._thinness > _SURELY_THIN
+
+    @property
+    def surely_thick(self) -> bool:
+        lone_red_cells = self.two_tone > _LONE_CELLS_TWO_TONE and self.dark_level > _NUCLEUS_LEVEL
+        return self._thinness < _MAYBE_THIN and not lone_red_cells
+
+    @property
+    def _thinness(self) -> float:
+        return self.two_tone + (self.red_cell_cover + self.evenness) / 2 if self.dark_share > _SHEET_SHARE else 0
+
+
+def pattern_of(texture: Texture) -> Pattern:
+    film = inside(texture.outline, texture.coarse.shape, 3)
+    size = max(film.shape[1] // 2, 1), max(film.shape[0] // 2, 1)
+    halved = resample(texture.coarse, size)
+    halved_film = cast(Grey, cv2.resize(film, size, interpolation=cv2.INTER_NEAREST))
+    cover = cells_of_radius(halved, halved_film, RED_CELL_UM / 2 / _HALVED_UM_PER_PX).cover
+    return Pattern(cover, _evenness(halved, halved_film), *_two_tones(texture.coarse, film))
+
+
+def is_print(texture: Texture) -> bool:
+    """Whether a frame holds thin strokes that run in lines. Blue or violet ink has the colour of a stain."""
+    strokes = cv2.morphologyEx(texture.fine, cv2.MORPH_BLACKHAT, np.ones((_STROKE_PX,) * 2, np.uint8))
+    share = float(np.count_nonzero(strokes > _STROKE_DEPTH) / strokes.size)
+    return share > _ALL_STROKES or (share > _SOME_STROKES and _strongest_direction(texture) > _LINED)
+
+
+def _evenness(grey: Grey, film: Grey) -> float:
+    values = grey.astype(np.float32)
+    band = cv2.GaussianBlur(values, (5, 5), 1) - cv2.blur(values, (9, 9))
+    root_mean_square = cv2.norm(band, cv2.NORM_L2, film) / max(cv2.countNonZero(film), 1) ** 0.5
+    return float(cv2.mean(np.abs(band), film)[0] / max(root_mean_square, 1e-6))
+
+
+def _two_tones(grey: Grey, film: Grey) -> tuple[float, float, float]:
+    """Otsu's split: the share of the variance that it explains, and the dark side's share and level."""
+    shares = cv2.calcHist([grey], [0], film, [256], [0, 256]).ravel().astype(np.float64)
+    shares /= max(shares.sum(), 1)
+    dark = shares.cumsum()
+    # The darkest hundredth is levelled, so that one nucleus among pale cells does not draw the split to itself.
+    levels = np.maximum(np.arange(256), np.searchsorted(dark, 0.01))
+    dark_sums = (shares * levels).cumsum()
+    mean = dark_sums[-1]
+    between = (mean * dark - dark_sums) ** 2 / (dark * (1 - dark)).clip(1e-6)
+    split = between.argmax()
+    variance = max(shares @ (levels - mean) ** 2, 1e-6)
+    return float(between[split] / variance), float(dark[split]), float(dark_sums[split] / max(dark[split], 1e-6))
+
+
+def _strongest_direction(texture: Texture) -> float:
+    """The energy of the ink's layout in its strongest direction, over the mean of all directions."""
+    film = inside(texture.outline, texture.coarse.shape, 4)
+    darkness = cv2.subtract(cv2.blur(texture.coarse, (9, 9)), texture.coarse, mask=film, dtype=cv2.CV_32F).clip(0)
+    ink = np.sqrt(cv2.blur(darkness, (3, 3)).clip(0))
+    ink = (ink - cv2.blur(ink, (21, 21))) * cv2.createHanningWindow(ink.shape[::-1], cv2.CV_32F)
+    angles = np.arctan2(np.fft.fftfreq(ink.shape[0])[:, None], np.fft.rfftfreq(ink.shape[1]))
+    directions = (angles % np.pi / np.pi * _DIRECTIONS).astype(int) % _DIRECTIONS
+    energy = np.bincount(directions.ravel(), np.abs(np.fft.rfft2(ink)).ravel() ** 2)
+    return float(energy.max() / max(energy.mean(), 1e-9))

@@ -1,0 +1,106 @@
+"""Recognise film that any earlier frame showed, in a time that does not grow with the number of frames."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from smearbox.vision.motion import Relief, Shift
+
+_REACH_PX = 6
+_SPACING_PX = 7
+_MOST_LANDMARKS = 400
+_OFFSETS = np.array(
+    [(x, y) for x in range(-6, 7, 3) for y in range(-6, 7, 3) if (x, y) != (0, 0) and abs(x) + abs(y) < 12]
+)
+_BITS = 1 << np.arange(len(_OFFSETS))
+# The bits nearest to zero are the ones that noise and refocusing flip, so a search tries them both ways.
+_DOUBTFUL_BITS = 4
+_FLIPS = (np.arange(1 << _DOUBTFUL_BITS)[:, None] >> np.arange(_DOUBTFUL_BITS)) & 1
+_LONGEST_CHAIN = 8
+_VOTE_BIN_PX = 4
+_LEAST_VOTES = 3
+_MOST_GUESSES = 6
+
+_ENTRY = np.dtype([("key", np.int32), ("older", np.int32), ("frame", np.int32), ("x", np.int16), ("y", np.int16)])
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """Dark spots, each with a key that says where the film around it is lighter or darker than average."""
+
+    x: NDArray[np.intp]
+    y: NDArray[np.intp]
+    samples: NDArray[np.float32]
+
+    @property
+    def keys(self) -> NDArray[np.intp]:
+        return (self.samples > 0) @ _BITS
+
+
+def landmarks_of(relief: Relief) -> Landmarks:
+    smooth = cv2.GaussianBlur(relief.detail, (5, 5), 0)
+    darkest = cv2.erode(smooth, np.ones((_SPACING_PX,) * 2, np.uint8))
+    middle = np.s_[_REACH_PX:-_REACH_PX, _REACH_PX:-_REACH_PX]
+    y, x = (axis + _REACH_PX for axis in np.nonzero(((smooth == darkest) & (smooth < 0))[middle]))
+    strongest = np.argsort(smooth[y, x])[:_MOST_LANDMARKS]
+    x, y = x[strongest], y[strongest]
+    return Landmarks(x, y, smooth[y[:, None] + _OFFSETS[:, 1], x[:, None] + _OFFSETS[:, 0]].astype(np.float32))
+
+
+class LandmarkIndex:
+    """A hash table of landmarks, chained from the newest to the oldest. Entry 0 ends every chain."""
+
+    def __init__(self) -> None:
+        self._newest = np.zeros(1 << len(_OFFSETS), np.int32)
+        self._entries: NDArray[Any] = np.zeros(1024, _ENTRY)
+        self._count = 1
+
+    def add(self, frame: int, landmarks: Landmarks) -> None:
+        """Frames are added in rising order."""
+        keys, first = np.unique(landmarks.keys, return_index=True)
+        end = self._count + len(keys)
+        if end > len(self._entries):
+            self._entries = np.resize(self._entries, 2 * end)
+        added = self._entries[self._count : end]
+        added["key"], added["older"], added["frame"] = keys, self._newest[keys], frame
+        added["x"], added["y"] = landmarks.x[first], landmarks.y[first]
+        self._newest[keys] = np.arange(self._count, end)
+        self._count = end
+
+    def remove_last(self, frame: int) -> None:
+        start = 1 + int(np.searchsorted(self._entries["frame"][1 : self._count], frame))
+        removed = self._entries[start : self._count]
+        self._newest[removed["key"]] = removed["older"]
+        self._count = start
+
+    def guesses(self, landmarks: Landmarks) -> list[tuple[int, Shift]]:
+        """Earlier frames that may show the same film, each with this frame's shift from it, likeliest first."""
+        asked, found = self._look_up(landmarks)
+        shifts = np.column_stack([found["x"] - landmarks.x[asked], found["y"] - landmarks.y[asked]])
+        frames = found["frame"].astype(np.int64)
+        # Two staggered grids, so that the votes for one shift are not split by the edge of a bin.
+        cells = [(shifts + stagger) // _VOTE_BIN_PX & 0xFFFF for stagger in (0, _VOTE_BIN_PX // 2)]
+        ballots = [frames << 33 | grid << 32 | cell[:, 0] << 16 | cell[:, 1] for grid, cell in enumerate(cells)]
+        _, first, votes = np.unique(np.concatenate(ballots), return_index=True, return_counts=True)
+        backed = np.flatnonzero(votes >= _LEAST_VOTES)
+        best: dict[int, Shift] = {}
+        for voter in first[backed[np.argsort(-votes[backed], kind="stable")]] % max(len(found), 1):
+            best.setdefault(int(frames[voter]), tuple(shifts[voter].tolist()))
+        return list(best.items())[:_MOST_GUESSES]
+
+    def _look_up(self, landmarks: Landmarks) -> tuple[NDArray[np.intp], NDArray[Any]]:
+        """Pairs of a landmark's number and an entry with nearly its key."""
+        doubtful = _BITS[np.argsort(np.abs(landmarks.samples), axis=1)[:, :_DOUBTFUL_BITS]]
+        at = self._newest[(landmarks.keys[:, None] ^ doubtful @ _FLIPS.T).ravel()]
+        asking = np.arange(len(at)) // len(_FLIPS)
+        asked, found = [], []
+        for _ in range(_LONGEST_CHAIN):
+            live = np.flatnonzero(at)
+            asking, entries = asking[live], self._entries.take(at[live])
+            asked.append(asking)
+            found.append(entries.view(np.uint8))
+            at = entries["older"]
+        return np.concatenate(asked), np.concatenate(found).view(_ENTRY)

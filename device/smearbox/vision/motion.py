@@ -1,0 +1,204 @@
+"""How far the stage moved between two frames, if they show the same film at all.
+
+A stage only slides, so a motion is a shift. Shifts are in coarse pixels: the place of the later
+frame's corner in the earlier frame.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Self, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from smearbox.vision.texture import Grey, Outline, Texture, inside
+
+Floats = NDArray[np.float32]
+Shift = tuple[float, float]
+
+# In grey levels. Fainter detail is mostly sensor noise, and is not raised to full strength.
+_NOISE_FLOOR = 0.5
+_DISTINCT = 0.6
+_RIM_PX = 4
+_GREY_LEVELS = 24
+_JPEG_QUALITY = 80
+
+_PEAKS_TRIED = 3
+_LEAST_OVERLAP = 0.06
+_LEAST_AGREEMENT = 0.25
+# Round cells line up by chance, and the fewer are compared the better they do.
+_LEAST_EVIDENCE = 24.0
+_CLIMB_STEPS = 4
+_AT_REST_PX = 1.0
+_TILE_PX = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Relief:
+    """Detail of one to a few micrometres, with faint film raised to the strength of a white cell.
+
+    So no single dark thing, such as dust, can outvote the film around it. It is 0 where `valid` is.
+    """
+
+    detail: Floats
+    valid: Grey
+
+    @cached_property
+    def spectrum(self) -> Floats:
+        return _spectrum(self.detail, _transform_shape(self, self))
+
+    @property
+    def distinct(self) -> bool:
+        """Whether the film stands so far above the noise that it would surely be recognised again."""
+        return cv2.mean(np.abs(self.detail), self.valid)[0] > _DISTINCT
+
+    def to_jpeg(self) -> bytes:
+        grey = cv2.add(self.detail * _GREY_LEVELS, 128, dtype=cv2.CV_8U)  # type: ignore[call-overload]
+        return bytes(cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1])
+
+    @classmethod
+    def from_jpeg(cls, jpeg: bytes, outline: Outline) -> Self:
+        grey = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_GRAYSCALE)
+        if grey is None:
+            raise ValueError("The picture of the film cannot be decoded.")
+        valid = inside(outline, grey.shape, _RIM_PX)
+        return cls(_masked(np.subtract(grey, 128, dtype=np.float32) / np.float32(_GREY_LEVELS), valid), valid)
+
+
+@dataclass(frozen=True)
+class Match:
+    """`agreement` is the correlation over the `pixels` that the two frames share."""
+
+    shift: Shift
+    agreement: float
+    pixels: int
+
+    @property
+    def evidence(self) -> float:
+        return float(np.arctanh(min(self.agreement, 0.99)) * np.sqrt(self.pixels))
+
+    @property
+    def at_rest(self) -> bool:
+        return max(map(abs, self.shift)) <= _AT_REST_PX
+
+
+def relief_of(texture: Texture, dust: Grey | None = None) -> Relief:
+    grey = texture.coarse.astype(np.float32)
+    valid = inside(texture.outline, grey.shape, _RIM_PX)
+    if dust is not None:
+        valid = cast(Grey, cv2.subtract(valid, dust))
+    smooth = cv2.GaussianBlur(grey, (3, 3), 0)
+    detail = smooth - cv2.GaussianBlur(smooth, (7, 7), 0)
+    strength = cv2.blur(np.abs(detail), (5, 5)) + _NOISE_FLOOR
+    return Relief(_masked(detail / strength, valid), valid)
+
+
+def find_motion(earlier: Relief, later: Relief) -> Match | None:
+    """The match of two frames, if any. Whatever sits on the sensor votes for rest, so rest comes last."""
+    at_rest = None
+    for guess in _likely_shifts(earlier, later):
+        match = match_near(earlier, later, guess)
+        if match and not match.at_rest:
+            return match
+        at_rest = at_rest or match
+    return at_rest
+
+
+def match_near(earlier: Relief, later: Relief, guess: Shift) -> Match | None:
+    """The match within a few pixels of a guess, to a fraction of a pixel."""
+    x, y = round(guess[0]), round(guess[1])
+    for _ in range(_CLIMB_STEPS):
+        around = _products_around(earlier, later, x, y)
+        if around is None:
+            return None
+        row, column = divmod(int(around.argmax()), 3)
+        if row == column == 1:
+            break
+        x, y = x + column - 1, y + row - 1
+    else:
+        return None
+    first, second, pixels = _shared_film(earlier, later, x, y)
+    agreement = float(np.vdot(first, second) / max(cv2.norm(first) * cv2.norm(second), 1e-6))
+    match = Match((x + _summit(around[1]), y + _summit(around[:, 1])), agreement, pixels)
+    if agreement < _LEAST_AGREEMENT or match.evidence < _LEAST_EVIDENCE:
+        return None
+    return None if match.at_rest and not _agree_throughout(first, second) else match
+
+
+def _likely_shifts(earlier: Relief, later: Relief) -> Iterator[Shift]:
+    shape = rows, columns = _transform_shape(earlier, later)
+    first, second = (r.spectrum if r.spectrum.shape == shape else _spectrum(r.detail, shape) for r in (earlier, later))
+    correlation = cv2.idft(cv2.mulSpectrums(first, second, 0, conjB=True), flags=cv2.DFT_REAL_OUTPUT)
+    highest = None
+    for _ in range(_PEAKS_TRIED):
+        _, height, _, (x, y) = cv2.minMaxLoc(correlation)
+        highest = highest or height
+        if height < highest / 4:
+            return
+        correlation[np.ix_(np.arange(y - 3, y + 4) % rows, np.arange(x - 3, x + 4) % columns)] = 0
+        # The transform wraps round, so a peak stands for four shifts. The one that makes the peak goes on.
+        shifts = product((x, x - columns), (y, y - rows))
+        yield max(shifts, key=lambda shift: _product_at(earlier, later, *shift))
+
+
+def _transform_shape(first: Relief, second: Relief) -> tuple[int, int]:
+    rows, columns = map(max, first.detail.shape, second.detail.shape)
+    return cv2.getOptimalDFTSize(rows), cv2.getOptimalDFTSize(columns)
+
+
+def _spectrum(detail: Floats, shape: tuple[int, int]) -> Floats:
+    padded = np.zeros(shape, np.float32)
+    padded[: detail.shape[0], : detail.shape[1]] = detail
+    return cast(Floats, cv2.dft(padded))
+
+
+def _overlap(earlier: Relief, later: Relief, x: int, y: int) -> tuple[tuple[slice, slice], tuple[slice, slice]]:
+    """The same film as a part of each frame."""
+    left, top = max(x, 0), max(y, 0)
+    right = max(min(earlier.detail.shape[1], later.detail.shape[1] + x), left)
+    bottom = max(min(earlier.detail.shape[0], later.detail.shape[0] + y), top)
+    return np.s_[top:bottom, left:right], np.s_[top - y : bottom - y, left - x : right - x]
+
+
+def _product_at(earlier: Relief, later: Relief, x: int, y: int) -> float:
+    first, second = _overlap(earlier, later, x, y)
+    return float(np.einsum("ij,ij", earlier.detail[first], later.detail[second]))
+
+
+def _products_around(earlier: Relief, later: Relief, x: int, y: int) -> Floats | None:
+    """The frames' product at a shift and its eight neighbours, or None if they barely overlap."""
+    first, second = _overlap(earlier, later, x, y)
+    part, middle = earlier.detail[first], later.detail[second][1:-1, 1:-1]
+    if not middle.size or part.size < _LEAST_OVERLAP * min(earlier.detail.size, later.detail.size):
+        return None
+    return cast(Floats, np.einsum("yxij,ij->yx", np.lib.stride_tricks.sliding_window_view(part, middle.shape), middle))
+
+
+def _shared_film(earlier: Relief, later: Relief, x: int, y: int) -> tuple[Floats, Floats, int]:
+    first, second = _overlap(earlier, later, x, y)
+    both = earlier.valid[first] & later.valid[second]
+    return _masked(earlier.detail[first], both), _masked(later.detail[second], both), cv2.countNonZero(both)
+
+
+def _agree_throughout(first: Floats, second: Floats) -> bool:
+    """Whether most tiles that show anything agree. Dust agrees with itself only where it lies."""
+    tiles = max(first.shape[1] // _TILE_PX, 1), max(first.shape[0] // _TILE_PX, 1)
+    shared, strength = (
+        cv2.resize(values, tiles, interpolation=cv2.INTER_AREA)
+        for values in (first * second, (first * first + second * second) / 2)
+    )
+    showing = strength > strength.mean() / 2
+    return bool(np.quantile(shared[showing] / strength[showing], 0.3) > _LEAST_AGREEMENT)
+
+
+def _summit(heights: Floats) -> float:
+    """Where a parabola through three heights peaks, from the middle one."""
+    before, middle, after = heights.tolist()
+    return float((after - before) / max(2 * (2 * middle - before - after), 1e-9))
+
+
+def _masked(values: Floats, mask: Grey) -> Floats:
+    return cast(Floats, cv2.copyTo(values, mask))

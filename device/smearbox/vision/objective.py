@@ -1,0 +1,61 @@
+"""Notice that the cells are no longer the size that the calibration says: someone has turned the nosepiece."""
+
+from collections import deque
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from smearbox.vision.round_cells import RED_CELL_UM, commonest_cells, diameters_px
+from smearbox.vision.texture import COARSE_UM_PER_PX, FINE_UM_PER_PX, Texture, inside
+
+# Patients' red cells differ by a tenth, and by a fifth in iron deficiency. The next objective is 0.6 or less.
+_SAME_SIZE = 1.45
+_LEAST_COVER, _LEAST_CELLS = 0.12, 8
+
+_NUCLEUS_LEVEL = 125
+_SPECK_UM = 1.9
+_NUCLEUS_UM = (4.2, 11.0)
+_BLOBS_KEPT = 40
+_LEAST_GIANTS = 8
+
+
+def red_cells_changed_size(texture: Texture) -> bool:
+    """Whether a field is a sheet of round cells that are too small or too large to be red cells."""
+    film = inside(2 * texture.outline, texture.fine.shape)
+    radius_px = RED_CELL_UM / 2 / FINE_UM_PER_PX
+    cells = commonest_cells(texture.fine, film, radius_px / 3, radius_px * 3)
+    if cells.cover < _LEAST_COVER or len(cells.centres) < _LEAST_CELLS:
+        return False
+    size = float(np.median(diameters_px(texture.fine, cells))) / 2 / radius_px
+    return not 1 / _SAME_SIZE < size < _SAME_SIZE
+
+
+class NucleusWatch:
+    """A thick film has no red cells, so its white cells' nuclei are the ruler. That takes several fields."""
+
+    def __init__(self) -> None:
+        self._diameters_um: deque[float] = deque(maxlen=_BLOBS_KEPT)
+
+    def observe(self, texture: Texture) -> None:
+        # The largest go in last, so that a crowd of parasites cannot push out the white cells of its own field.
+        self._diameters_um.extend(np.sort(_dark_blobs_um(texture)).tolist())
+
+    @property
+    def changed_size(self) -> bool:
+        smallest, largest = _NUCLEUS_UM
+        nuclei = sum(smallest <= diameter <= largest for diameter in self._diameters_um)
+        giants = sum(diameter > largest for diameter in self._diameters_um)
+        shrunk = len(self._diameters_um) == _BLOBS_KEPT and nuclei + giants <= 1
+        return shrunk or giants >= max(_LEAST_GIANTS, nuclei)
+
+
+def _dark_blobs_um(texture: Texture) -> NDArray[np.float32]:
+    """The widest circle inside each compact, dark thing."""
+    dark = (texture.coarse < _NUCLEUS_LEVEL).astype(np.uint8)
+    count, blobs, statistics, _ = cv2.connectedComponentsWithStats(dark)
+    radii = np.zeros(count, np.float32)
+    np.maximum.at(radii, blobs[dark > 0].astype(np.intp), cv2.distanceTransform(dark, cv2.DIST_L2, 3)[dark > 0])
+    diameters_um = 2 * radii * COARSE_UM_PER_PX
+    compact = statistics[:, cv2.CC_STAT_AREA] < 3 * np.pi * radii**2
+    return diameters_um[compact & (diameters_um > _SPECK_UM)]

@@ -1,0 +1,99 @@
+"""Find round, dark cells by their outlines alone, whatever the stain, and however they crowd or touch."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from smearbox.vision.normalise import resample
+from smearbox.vision.texture import Grey
+
+# A dried red cell on a thin film. The patients in three laboratories' sets lie within a tenth of it.
+RED_CELL_UM = 7.5
+
+# 1 is an outline that brightens outwards all the way round. Touching cells hide a part of each other's.
+_ROUND = 0.55
+# A slope under this share of white for each radius is the grain of the background, and no cell's edge.
+_FAINTEST_EDGE = 0.03
+_SEARCH_RADIUS_PX = 5.0
+_SEARCH_SIDE_PX = 256
+_SIZES_PER_OCTAVE = 4
+_RAYS = 24
+_RAY_STEPS = np.linspace(0.6, 1.5, 37)
+
+
+@dataclass(frozen=True)
+class RoundCells:
+    """`cover` is the share of the searched film that cells of about this size fill."""
+
+    centres: NDArray[np.float32]
+    radius_px: float
+    cover: float
+
+
+def cells_of_radius(grey: Grey, lit: Grey, radius_px: float) -> RoundCells:
+    """The cells within about a fifth of one radius, which should be a few pixels."""
+    slope_x, slope_y = (cv2.Sobel(grey, cv2.CV_32F, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
+    strength = cv2.magnitude(slope_x, slope_y) + _FAINTEST_EDGE * max(cv2.mean(grey, lit)[0], 1) / radius_px
+    ring = _outward_ring(radius_px)
+    roundness = sum(
+        cv2.filter2D(slope / strength, -1, kernel, borderType=cv2.BORDER_CONSTANT)
+        for slope, kernel in ((slope_x, ring), (slope_y, ring.T))
+    )
+    highest = cv2.dilate(cast(NDArray[np.float32], roundness), np.ones((2 * round(radius_px) + 1,) * 2, np.uint8))
+    rows, columns = np.nonzero((roundness == highest) & (highest > _ROUND) & (lit > 0))
+    cover = len(rows) * np.pi * radius_px**2 / max(cv2.countNonZero(lit), 1)
+    return RoundCells(np.column_stack([columns, rows]).astype(np.float32), radius_px, cover)
+
+
+def commonest_cells(grey: Grey, lit: Grey, smallest_px: float, largest_px: float) -> RoundCells:
+    """Of all the radii in a range, the one whose cells fill the most film."""
+    none = RoundCells(np.zeros((0, 2), np.float32), smallest_px, 0.0)
+    return max(_cells_by_size(grey, lit, smallest_px, largest_px), key=lambda cells: cells.cover, default=none)
+
+
+def diameters_px(grey: Grey, cells: RoundCells) -> NDArray[np.float64]:
+    """Each cell's diameter, from the steepest brightening along rays out of its centre."""
+    if not len(cells.centres):
+        return np.zeros(0)
+    smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), cells.radius_px / 16)
+    angles = np.linspace(0, 2 * np.pi, _RAYS, endpoint=False)
+    along = _RAY_STEPS * cells.radius_px
+    x, y = (
+        (cells.centres[:, axis, None, None] + np.outer(direction, along)).reshape(-1, len(along)).astype(np.float32)
+        for axis, direction in enumerate((np.cos(angles), np.sin(angles)))
+    )
+    profiles = cv2.remap(smooth, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    radii = along[np.gradient(profiles, axis=1).argmax(axis=1)].reshape(-1, 2, _RAYS // 2)
+    # Opposite rays are added, so that a centre which is a little off does not matter.
+    return cast(NDArray[np.float64], np.median(radii.sum(axis=1), axis=1))
+
+
+def _cells_by_size(grey: Grey, lit: Grey, smallest_px: float, largest_px: float) -> Iterator[RoundCells]:
+    left, top, width, height = cv2.boundingRect(lit)
+    for octave in np.arange(np.log2(smallest_px), np.log2(largest_px), 1 / _SIZES_PER_OCTAVE):
+        shrink = float(2**octave / _SEARCH_RADIUS_PX)
+        size = [min(int(side / shrink), _SEARCH_SIDE_PX) for side in (width, height)]
+        if min(size) < 6 * _SEARCH_RADIUS_PX:
+            return
+        across, down = (round(side * shrink) for side in size)
+        x, y = left + (width - across) // 2, top + (height - down) // 2
+        middle = np.s_[y : y + down, x : x + across]
+        small_lit = cast(Grey, cv2.resize(lit[middle], size, interpolation=cv2.INTER_NEAREST))
+        found = cells_of_radius(resample(grey[middle], (size[0], size[1])), small_lit, _SEARCH_RADIUS_PX)
+        centres = (found.centres + 0.5) * shrink - 0.5 + (x, y)
+        yield RoundCells(centres.astype(np.float32), _SEARCH_RADIUS_PX * shrink, found.cover)
+
+
+@cache
+def _outward_ring(radius_px: float) -> NDArray[np.float32]:
+    """The x parts of the outward normals on a soft ring. Its transpose holds the y parts."""
+    reach = round(radius_px * 1.25)
+    y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1]
+    distance = np.hypot(x, y)
+    weight = np.exp(-(((distance - radius_px) / max(0.12 * radius_px, 0.5)) ** 2) / 2)
+    return cast(NDArray[np.float32], (weight * x / distance.clip(1) / weight.sum()).astype(np.float32))
