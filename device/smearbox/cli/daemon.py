@@ -1,0 +1,100 @@
+"""Wire the station and its pages together, and serve them."""
+
+import os
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from flask import Flask
+from waitress.server import BaseWSGIServer, MultiSocketServer, create_server
+
+from smearbox.appliance.host import Host
+from smearbox.hardware.camera import Camera
+from smearbox.records.bundles import InstalledBundles
+from smearbox.records.database import Database
+from smearbox.records.pictures import Pictures
+from smearbox.settings import Settings
+from smearbox.station.models import Models
+from smearbox.station.optics import Optics
+from smearbox.station.stage import Practice
+from smearbox.station.state import Bench
+from smearbox.station.station import Station
+from smearbox.station.storage import StorageWatch, disk_space
+from smearbox.web import box
+from smearbox.web.api.bench import MOST_WAITING
+from smearbox.web.app import create_app
+from smearbox.web.security.markers import policy_of
+from smearbox.web.services import Services
+
+_THREADS_FOR_WORK = 6
+
+
+@dataclass(frozen=True)
+class Microscope:
+    """`um_per_px` stands in for the guided set-up. `on_bench` lets a simulated slide follow the station."""
+
+    camera: Camera
+    um_per_px: float | None = None
+    simulated: bool = False
+    on_bench: Callable[[Bench], None] = lambda bench: None
+
+
+@contextmanager
+def daemon(
+    data_dir: Path,
+    microscope: Microscope,
+    host: Host,
+    settings: Settings,
+    *,
+    demo: bool = False,
+    space: Callable[[Path], tuple[int, int]] = disk_space,
+) -> Iterator[Flask]:
+    """A running station, and the app that shows it."""
+    database, pictures = Database(data_dir, unfit=lambda: host.storage_fault(data_dir)), Pictures(data_dir)
+    practice = Practice(
+        thresholds=settings.thresholds, long_pause_s=settings.long_pause_minutes * 60, simulated=microscope.simulated
+    )
+    # One core is left to the camera and the pages.
+    threads = settings.threads or max(1, min(os.cpu_count() or 1, 4) - 1)
+    with ExitStack() as parts:
+        station = Station(
+            database=database,
+            pictures=pictures,
+            storage=StorageWatch(database, pictures, space=space),
+            models=Models(InstalledBundles(data_dir).path, threads=threads),
+            optics=Optics(data_dir, microscope.um_per_px),
+            camera=microscope.camera,
+            feedback=parts.enter_context(closing(host.feedback())),
+            clock=host.clock,
+            practice=practice,
+            progress=host.progress,
+            on_bench=microscope.on_bench,
+        )
+        parts.enter_context(station)
+        buttons = [parts.enter_context(closing(button)) for button in host.buttons()]
+        for button in buttons:
+            button.start(station.on_button)
+        app = create_app(
+            Services(data_dir, database, pictures, station, host.clock, demo),
+            default_language=settings.language or host.language or "en",
+            host_names=settings.hosts,
+        )
+        box.init_app(app, host=host, data_dir=data_dir, buttons=buttons, health=station.health)
+        yield app
+
+
+def server_for(app: Flask, listener: socket.socket) -> BaseWSGIServer | MultiSocketServer:
+    return create_server(
+        app,
+        sockets=[listener],
+        threads=MOST_WAITING + _THREADS_FOR_WORK,
+        # Phones walk out of range without closing anything.
+        connection_limit=300,
+        channel_timeout=30,
+        cleanup_interval=10,
+        asyncore_use_poll=True,
+        max_request_body_size=max(policy_of(view).upload_bytes for view in app.view_functions.values()),
+        ident="smearbox",
+    )

@@ -1,0 +1,96 @@
+"""`smearbox serve`: the daemon."""
+
+import fcntl
+import ipaddress
+import logging
+import os
+import shlex
+import signal
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import click
+from flask import Flask
+
+from smearbox.appliance.host import open_host
+from smearbox.cli.daemon import Microscope, daemon, server_for
+from smearbox.cli.simulated_microscope import simulated_microscope
+from smearbox.hardware.cameras import open_camera
+from smearbox.records.accounts import Accounts
+from smearbox.records.faults import StorageError
+from smearbox.settings import load_settings
+
+
+@click.command()
+@click.option("--camera", help="auto, pi, usb:N, sim, or a folder or video of fields.  [default: auto; sim in a demo]")
+@click.option("--um-per-px", type=click.FloatRange(0.01, 1), help="The camera's scale, in place of the guided set-up.")
+@click.option(
+    "--data-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="~/.local/share/smearbox",
+    help="Where the register, the pictures and settings.toml are.",
+)
+@click.option("--host", "address", default="127.0.0.1", help="The address to listen on. 0.0.0.0 lets phones in.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes any free one.")
+@click.option("--demo", is_flag=True, help="No sign-in, on loopback only, with a register of its own in DATA_DIR/demo.")
+@click.option("--appliance", is_flag=True, help="Use the box's button, buzzer, clock and watchdog.")
+def serve(
+    camera: str | None, um_per_px: float | None, data_dir: Path, address: str, port: int, demo: bool, appliance: bool
+) -> None:
+    """Count fields from a camera, and serve the phone page."""
+    if demo and not _is_loopback(address):
+        raise click.UsageError("A demo has no sign-in, so it listens on loopback only. Leave out --host.")
+    if um_per_px is not None and not um_per_px > 0:
+        raise click.BadParameter("it must be a number.", param_hint="--um-per-px")
+    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(name)s: %(message)s")
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    data_dir = data_dir.expanduser() / "demo" if demo else data_dir.expanduser()
+    settings, host = load_settings(data_dir), open_host(appliance=appliance)
+    if not host.storage_fault(data_dir):
+        _claim(data_dir)
+    camera = camera or ("sim" if demo else "auto")
+    microscope = simulated_microscope(um_per_px) if camera == "sim" else Microscope(open_camera(camera), um_per_px)
+    with _listen(address, port) as listener, daemon(data_dir, microscope, host, settings, demo=demo) as app:
+        server = server_for(app, listener)
+        # Waitress leaves its loop on SystemExit, and the presses that are waiting are then counted.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        click.echo(
+            f"smearbox is at http://{f'[{address}]' if ':' in address else address}:{listener.getsockname()[1]}/"
+        )
+        if not demo:
+            _explain_first_use(app, data_dir)
+        host.ready()
+        server.run()
+
+
+def _listen(address: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
+    except OSError as error:
+        raise click.ClickException(f"Cannot listen: {error.strerror}. Choose another --port or --host.") from error
+
+
+def _is_loopback(address: str) -> bool:
+    try:
+        return ipaddress.ip_address(address).is_loopback
+    except ValueError:
+        return address == "localhost"
+
+
+def _claim(data_dir: Path) -> None:
+    """Keep a second daemon out for as long as this process lives. A folder that is unusable shows on the page."""
+    with suppress(OSError):
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            fcntl.flock(os.open(data_dir, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise click.ClickException(f"Another smearbox is already using {data_dir}.") from error
+
+
+def _explain_first_use(app: Flask, data_dir: Path) -> None:
+    with suppress(StorageError):
+        if not Accounts(app.extensions["smearbox"].database).has_administrator():
+            click.echo("Nobody can sign in yet. Make the first administrator on that page, or in another terminal:")
+            click.echo(f"  smearbox administrator NAME --data-dir {shlex.quote(str(data_dir))}")

@@ -1,0 +1,1 @@
+"""What the box keeps: one SQLite database, and the pictures beside it."""

@@ -1,0 +1,128 @@
+"""The SQLite database. A write that has returned survives a power cut."""
+
+import secrets
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from smearbox.records.durable import sync_folder
+from smearbox.records.faults import StorageError, StorageFault, storage_errors
+from smearbox.records.migrations import migrate, schema_version
+
+_BUSY_TIMEOUT_S = 30
+_CACHE_KIB = 512
+_IDLE_CONNECTIONS = 4
+
+
+class Database:
+    """Opened on first use, and again after a fault, so that it recovers when the cause goes.
+
+    `unfit` says why the folder must not hold records, or None.
+    """
+
+    def __init__(self, data_dir: Path, *, unfit: Callable[[], str | None] = lambda: None) -> None:
+        self.path = data_dir / "smearbox.sqlite"
+        self._unfit = unfit
+        self._idle: list[sqlite3.Connection] = []
+        self._generation = 0
+        self._pool_lock = threading.Lock()
+        # SQLite's own waiting polls, and lets a busy writer starve another.
+        self._write_lock = threading.RLock()
+
+    @contextmanager
+    def read(self) -> Iterator[sqlite3.Connection]:
+        """One consistent view, which holds no writer up."""
+        with self.connect() as connection:
+            connection.execute("BEGIN")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sqlite3.Connection]:
+        """One transaction: committed at the end, and rolled back by an exception."""
+        with self._write_lock, self.connect() as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def connect(self) -> Iterator[sqlite3.Connection]:
+        """A connection outside any transaction."""
+        try:
+            with storage_errors():
+                connection, generation = self._borrow()
+                try:
+                    yield connection
+                finally:
+                    self._give_back(connection, generation)
+        except StorageError:
+            self.close()
+            raise
+
+    def check(self) -> None:
+        """Read the whole file through, and raise StorageError if it is damaged."""
+        with self.connect() as connection:
+            (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+            if verdict != "ok":
+                raise StorageError(StorageFault.DAMAGED, verdict)
+
+    def set_aside(self) -> Path:
+        """Keep a damaged database under another name. The next use starts an empty one."""
+        kept = self.path.with_name(f"damaged-{secrets.token_hex(4)}.sqlite")
+        with self._write_lock, storage_errors():
+            self.close()
+            for suffix in ("-wal", "-shm", ""):
+                part = Path(f"{self.path}{suffix}")
+                if part.exists():
+                    part.rename(f"{kept}{suffix}")
+            sync_folder(self.path.parent)
+        return kept
+
+    def close(self) -> None:
+        with self._pool_lock:
+            self._generation += 1
+            while self._idle:
+                self._idle.pop().close()
+
+    def _borrow(self) -> tuple[sqlite3.Connection, int]:
+        with self._pool_lock:
+            return (self._idle.pop() if self._idle else self._open()), self._generation
+
+    def _give_back(self, connection: sqlite3.Connection, generation: int) -> None:
+        connection.rollback()
+        with self._pool_lock:
+            if generation == self._generation and len(self._idle) < _IDLE_CONNECTIONS:
+                self._idle.append(connection)
+            else:
+                connection.close()
+
+    def _open(self) -> sqlite3.Connection:
+        if reason := self._unfit():
+            raise StorageError(StorageFault.VOLATILE, reason)
+        if not self.path.exists():
+            self._create()
+        connection = sqlite3.connect(self.path, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False)
+        try:
+            # SQLite takes a file that was cut to nothing for a new database. Ours always have a version.
+            if schema_version(connection) == 0:
+                raise StorageError(StorageFault.DAMAGED, f"{self.path.name} holds no register")
+            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute("PRAGMA synchronous = FULL")
+            connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+            migrate(connection)
+            connection.execute("PRAGMA foreign_keys = ON")
+        except BaseException:
+            connection.close()
+            raise
+        connection.row_factory = sqlite3.Row
+        return connection
+
+    def _create(self) -> None:
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = self.path.with_suffix(".new")
+        with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+            migrate(connection)
+        draft.chmod(0o600)
+        draft.rename(self.path)
+        sync_folder(self.path.parent)

@@ -1,0 +1,92 @@
+"""Fields: what each press, or each step of a sweep, added to a slide."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from smearbox.exam.terms import Label
+from smearbox.vision.detection import Detection
+
+
+@dataclass(frozen=True)
+class Field:
+    """The size and the scale are those of the stored picture, and so are the boxes of the field's objects."""
+
+    id: int
+    slide_id: int
+    area_mm2: float
+    cells: int
+    picture: str | None
+    width: int
+    height: int
+    um_per_px: float
+
+    @classmethod
+    def from_row(cls, row: sqlite3.Row) -> Self:
+        return cls(*(row[name] for name in cls.__dataclass_fields__))
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewField:
+    """`other_objects` are all that its picture shows besides its own suspects."""
+
+    area_mm2: float
+    cells: int
+    picture: str | None
+    width: int
+    height: int
+    um_per_px: float
+    trace: bytes
+    other_objects: Sequence[Detection] = ()
+    press_key: str | None = None
+
+
+def add_field(connection: sqlite3.Connection, slide_id: int, field: NewField) -> int:
+    others = [(seen.label, round(seen.score, 3), *(round(px, 1) for px in seen.box)) for seen in field.other_objects]
+    (field_id,) = connection.execute(
+        """INSERT INTO fields (slide_id, press_key, area_mm2, cells, picture, width, height, um_per_px, other_objects)
+           VALUES (:slide_id, :press_key, :area_mm2, :cells, :picture, :width, :height, :um_per_px, :others)
+           RETURNING id""",
+        vars(field) | {"slide_id": slide_id, "others": json.dumps(others, separators=(",", ":"))},
+    ).fetchone()
+    connection.execute("INSERT INTO traces VALUES (?, ?)", (field_id, field.trace))
+    return int(field_id)
+
+
+def other_objects(stored: str) -> list[Detection]:
+    """Read a row's `other_objects`."""
+    return [Detection(Label(label), score, (x, y, w, h)) for label, score, x, y, w, h in json.loads(stored)]
+
+
+def remove_fields(connection: sqlite3.Connection, slide_id: int, from_id: int = 0) -> list[str]:
+    """Delete a slide's fields from one on. Returns their pictures, to be removed once that is committed."""
+    rows = connection.execute(
+        "DELETE FROM fields WHERE slide_id = ? AND id >= ? RETURNING picture", (slide_id, from_id)
+    ).fetchall()
+    return [picture for (picture,) in rows if picture]
+
+
+def find_field(connection: sqlite3.Connection, field_id: int) -> Field | None:
+    row = connection.execute("SELECT * FROM fields WHERE id = ?", (field_id,)).fetchone()
+    return Field.from_row(row) if row else None
+
+
+def field_of_press(connection: sqlite3.Connection, press_key: str) -> Field | None:
+    row = connection.execute("SELECT * FROM fields WHERE press_key = ?", (press_key,)).fetchone()
+    return Field.from_row(row) if row else None
+
+
+def fields_of(connection: sqlite3.Connection, slide_id: int) -> list[Field]:
+    """In reading order."""
+    columns = ", ".join(Field.__dataclass_fields__)
+    rows = connection.execute(f"SELECT {columns} FROM fields WHERE slide_id = ? ORDER BY id", (slide_id,))
+    return [Field(*row) for row in rows]
+
+
+def traces_of(connection: sqlite3.Connection, slide_id: int) -> Iterator[bytes]:
+    rows = connection.execute(
+        "SELECT trace FROM traces JOIN fields ON fields.id = field_id WHERE slide_id = ? ORDER BY field_id", (slide_id,)
+    )
+    return (trace for (trace,) in rows)

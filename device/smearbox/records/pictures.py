@@ -1,0 +1,65 @@
+"""The fields' pictures: JPEG files with random names, so that those of two boxes never collide."""
+
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+
+from smearbox.records.durable import sync_folder, write_durably
+from smearbox.records.faults import storage_errors
+from smearbox.vision.detection import Box, Picture
+
+_QUALITY = 92
+_CROP_PX = 288
+# Room for a red cell and its neighbours' edges, or for a ring with the film around it.
+_CROP_MARGIN = 1.7
+_SMALLEST_CROP_UM = 11.0
+
+
+def encode(picture: Picture, quality: int = _QUALITY) -> bytes:
+    # A chromatin dot is told from deposit by its colour, and is only a few pixels wide.
+    full_colour = (cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
+    return cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, quality, *full_colour))[1].tobytes()
+
+
+class Pictures:
+    def __init__(self, data_dir: Path) -> None:
+        self.folder = data_dir / "pictures"
+
+    def path(self, name: str) -> Path:
+        return self.folder / name[:2] / f"{name}.jpg"
+
+    def names(self, prefix: str = "??") -> Iterator[str]:
+        """All of them, or those that start with two given hexadecimal digits."""
+        return (path.stem for path in self.folder.glob(f"{prefix}/*.jpg"))
+
+    def add(self, jpeg: bytes, name: str | None = None) -> str:
+        """Store a picture safely, before any row names it."""
+        name = name or secrets.token_hex(16)
+        path = self.path(name)
+        with storage_errors():
+            for folder in (self.folder, path.parent):
+                if not folder.exists():
+                    folder.mkdir(mode=0o700, exist_ok=True)
+                    sync_folder(folder.parent)
+            write_durably(path, jpeg)
+        return name
+
+    def remove(self, name: str) -> None:
+        with storage_errors():
+            self.path(name).unlink(missing_ok=True)
+
+    def crop(self, name: str, box: Box, um_per_px: float) -> bytes | None:
+        """An enlarged square JPEG centred on `box`, or None if the picture is gone."""
+        path = self.path(name)
+        picture = cv2.imread(str(path)) if path.exists() else None
+        if picture is None:
+            return None
+        x, y, width, height = box
+        side = round(max(width * _CROP_MARGIN, height * _CROP_MARGIN, _SMALLEST_CROP_UM / um_per_px))
+        centre = round(x + width / 2), round(y + height / 2)
+        padded = cv2.copyMakeBorder(picture, side, side, side, side, cv2.BORDER_CONSTANT, value=(40, 40, 40))
+        square = cv2.getRectSubPix(padded, (side | 1, side | 1), (centre[0] + side, centre[1] + side))
+        enlarged = cv2.resize(square, (_CROP_PX, _CROP_PX), interpolation=cv2.INTER_CUBIC)
+        return encode(enlarged.astype("uint8"))

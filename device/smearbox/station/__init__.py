@@ -1,0 +1,1 @@
+"""The daemon: frames and presses in, stored fields out."""

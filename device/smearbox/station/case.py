@@ -1,0 +1,57 @@
+"""An examination with all that belongs to it: its slides as the rules see them, and its results."""
+
+import sqlite3
+from dataclasses import dataclass
+from typing import Self
+
+from smearbox.exam.assessment import Assessment, Conclusion, assess, conclude
+from smearbox.exam.tally import Tally
+from smearbox.exam.thresholds import Thresholds
+from smearbox.records.examinations import Examination, Patient, find_examination
+from smearbox.records.results import SignedResult, results_of
+from smearbox.records.slides import Slide, slides_of
+from smearbox.station.ledger import Ledger
+from smearbox.station.refusals import found
+
+
+@dataclass(frozen=True)
+class AssessedSlide:
+    slide: Slide
+    fields: int
+    last_field: int | None
+    tally: Tally
+    assessment: Assessment
+
+    @classmethod
+    def of(cls, ledger: Ledger, patient: Patient, thresholds: Thresholds) -> Self:
+        tally = ledger.tally(patient)
+        return cls(ledger.slide, ledger.fields, ledger.last_field, tally, assess(tally, thresholds))
+
+
+@dataclass(frozen=True)
+class Case:
+    examination: Examination
+    slides: tuple[AssessedSlide, ...]
+    results: tuple[SignedResult, ...]
+
+    @classmethod
+    def load(cls, connection: sqlite3.Connection, serial: int, thresholds: Thresholds) -> Self:
+        examination = found(find_examination(connection, serial))
+        slides = tuple(
+            AssessedSlide.of(Ledger.load(connection, slide), examination.patient, thresholds)
+            for slide in slides_of(connection, serial)
+        )
+        return cls(examination, slides, tuple(results_of(connection, serial)))
+
+    @property
+    def read_slides(self) -> list[AssessedSlide]:
+        return [slide for slide in self.slides if slide.fields]
+
+    @property
+    def conclusion(self) -> Conclusion:
+        return conclude(slide.assessment for slide in self.read_slides)
+
+    @property
+    def result(self) -> SignedResult | None:
+        """The one in force."""
+        return self.results[-1] if self.results else None

@@ -1,0 +1,72 @@
+"""The live view. It is made only when a phone asks for it, and once for all the phones that do."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import cv2
+
+from smearbox.exam.terms import Label
+from smearbox.records.pictures import encode
+from smearbox.vision.detection import Detection, Picture
+from smearbox.vision.normalise import resample
+
+_WIDTH_PX = 640
+_QUALITY = 75
+_SHORTEST_INTERVAL_S = 0.12
+_OLDEST_S = 3.0
+_SUSPECT_BGR, _CELL_BGR = (40, 30, 215), (140, 120, 10)
+
+
+@dataclass(frozen=True)
+class LivePicture:
+    """`focus` is from 0 to 1, and unknown without a scale."""
+
+    jpeg: bytes
+    focus: float | None
+    made_at: float
+
+
+class LiveView:
+    def __init__(self, *, on_wanted: Callable[[], None]) -> None:
+        self.wanted = False
+        self._on_wanted = on_wanted
+        self._latest: LivePicture | None = None
+        self._interval_s = _SHORTEST_INTERVAL_S
+        self._shown = threading.Condition()
+
+    def latest(self, patience_s: float) -> LivePicture | None:
+        """None while the camera gives nothing: an old picture must not pass for the view."""
+        with self._shown:
+            if self._age_s() >= self._interval_s:
+                self.wanted = True
+                self._on_wanted()
+                self._shown.wait(patience_s)
+            return self._latest if self._age_s() < _OLDEST_S + self._interval_s else None
+
+    def show(self, frame: Picture, detections: Sequence[Detection], focus: float | None, *, cost_s: float = 0) -> None:
+        """`cost_s` went into finding the boxes. The next picture waits twice as long, which leaves presses room."""
+        zoom = min(1.0, _WIDTH_PX / max(frame.shape[:2]))
+        small = resample(frame, (max(round(frame.shape[1] * zoom), 1), max(round(frame.shape[0] * zoom), 1))).copy()
+        for detection in detections:
+            _outline(small, detection, zoom)
+        picture = LivePicture(encode(small, _QUALITY), focus, time.monotonic())
+        with self._shown:
+            self._latest, self._interval_s, self.wanted = picture, max(_SHORTEST_INTERVAL_S, 2 * cost_s), False
+            self._shown.notify_all()
+
+    def _age_s(self) -> float:
+        return time.monotonic() - self._latest.made_at if self._latest else float("inf")
+
+
+def _outline(picture: Picture, detection: Detection, zoom: float) -> None:
+    """A box round a suspect, a ring round a white cell and a dot on a red one, so that colour is not the only sign."""
+    x, y = (round(px * zoom) for px in detection.centre)
+    reach = round(max(detection.box[2:]) * zoom / 2) + 3
+    if detection.label is Label.PARASITE:
+        cv2.rectangle(picture, (x - reach, y - reach), (x + reach, y + reach), _SUSPECT_BGR, 2)
+    elif detection.label is Label.WBC:
+        cv2.circle(picture, (x, y), reach, _CELL_BGR, 2, cv2.LINE_AA)
+    else:
+        cv2.circle(picture, (x, y), 2, _CELL_BGR, cv2.FILLED, cv2.LINE_AA)

@@ -1,0 +1,79 @@
+"""What every open phone is shown, as one unchanging value, and the means to wait for the next."""
+
+import secrets
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from smearbox.exam.terms import Film
+from smearbox.hardware.camera import CameraFault
+from smearbox.reading.outcome import Advice
+from smearbox.records.examinations import Examination
+from smearbox.records.faults import StorageFault
+from smearbox.station.case import AssessedSlide
+from smearbox.station.refusals import Refusal
+from smearbox.vision.quality import Reason
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    """What came of a press, of an undo, or of the latest frame of a sweep. `field` is set if one was stored."""
+
+    field: int | None = None
+    reason: Reason | None = None
+    refusal: Refusal | None = None
+    hint: Advice | None = None
+    undone: bool = False
+    strong_suspect: bool = False
+    cells: int = 0
+    suspects: int = 0
+    ms: float = 0.0
+
+
+@dataclass(frozen=True)
+class OnStage:
+    """`identified`: the reader has said, lately enough, that this is the slide under the objective."""
+
+    examination: Examination
+    assessed: AssessedSlide
+    identified: bool
+    sweeping: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bench:
+    """`obstacle` is why a press would be refused."""
+
+    on_stage: OnStage | None = None
+    obstacle: Refusal | None = Refusal.NO_SLIDE
+    attempt: Attempt | None = None
+    attempts: int = 0
+    camera_fault: CameraFault | None = None
+    model_faults: Mapping[Film, str] = field(default_factory=dict)
+    storage_fault: StorageFault | None = None
+    clock_trusted: bool = True
+    set_up: bool = False
+
+
+class Board:
+    def __init__(self) -> None:
+        # From a random start, so that a phone never takes a restarted box's state for the one that it has.
+        self._posted = secrets.randbits(40), Bench()
+        self._changed = threading.Condition()
+
+    @property
+    def bench(self) -> Bench:
+        return self._posted[1]
+
+    def post(self, bench: Bench) -> None:
+        with self._changed:
+            revision, former = self._posted
+            if bench != former:
+                self._posted = revision + 1, bench
+                self._changed.notify_all()
+
+    def read(self, after: int | None = None, timeout_s: float = 0.0) -> tuple[int, Bench]:
+        """The revision and the state, as soon as that is not revision `after`, or when the time is up."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._posted[0] != after, timeout_s)
+            return self._posted

@@ -1,0 +1,118 @@
+"""The slide on the stage: its state, its live view, and the presses that count it."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+from flask import Blueprint, Response, request
+from flask.typing import ResponseReturnValue
+from pydantic import Field
+
+from smearbox.translations import N_
+from smearbox.web.api import documents
+from smearbox.web.api.bodies import Body, read
+from smearbox.web.security import audit
+from smearbox.web.services import services
+
+blueprint = Blueprint("bench_api", __name__, url_prefix="/api")
+
+
+class _Waiting:
+    """A request that waits holds one of the server's threads, so only a few may. The rest are answered at once."""
+
+    def __init__(self, places: int, patience_s: float) -> None:
+        self.places = places
+        self._free = threading.BoundedSemaphore(places)
+        self._patience_s = patience_s
+
+    @contextmanager
+    def patience_s(self) -> Iterator[float]:
+        has_place = self._free.acquire(blocking=False)
+        try:
+            yield self._patience_s if has_place else 0.0
+        finally:
+            if has_place:
+                self._free.release()
+
+
+_FOR_STATE, _FOR_PICTURE = _Waiting(6, 4.0), _Waiting(3, 1.0)
+MOST_WAITING = _FOR_STATE.places + _FOR_PICTURE.places
+
+
+class _Press(Body):
+    key: Annotated[str, Field(min_length=1, max_length=64)] | None = None
+
+
+class _Undo(Body):
+    field: int | None = None
+
+
+class _Sweep(Body):
+    on: bool
+
+
+@blueprint.get("/bench")
+def state() -> ResponseReturnValue:
+    after = request.args.get("after", type=int)
+    if after is None:
+        return _bench()
+    with _FOR_STATE.patience_s() as patience_s:
+        return documents.bench(*services().station.board.read(after, patience_s))
+
+
+@blueprint.get("/live.jpg")
+def live() -> ResponseReturnValue:
+    with _FOR_PICTURE.patience_s() as patience_s:
+        picture = services().station.live.latest(patience_s)
+    if picture is None:
+        return "", 204
+    focus = {} if picture.focus is None else {"X-Focus": f"{picture.focus:.2f}"}
+    return Response(picture.jpeg, headers=focus, mimetype="image/jpeg")
+
+
+@blueprint.get("/slides/<int:slide_id>/map.png")
+def coverage(slide_id: int) -> ResponseReturnValue:
+    return Response(services().station.coverage_map(slide_id).png(), mimetype="image/png")
+
+
+@blueprint.post("/slides/<int:slide_id>/identify")
+def identify(slide_id: int) -> ResponseReturnValue:
+    services().station.identify(slide_id)
+    return _bench()
+
+
+@blueprint.post("/slides/<int:slide_id>/press")
+def press(slide_id: int) -> ResponseReturnValue:
+    attempt = services().station.press(slide_id, read(_Press).key)
+    return _bench() | {"last": documents.attempt(attempt)}
+
+
+@blueprint.post("/slides/<int:slide_id>/undo")
+def undo(slide_id: int) -> ResponseReturnValue:
+    services().station.undo(slide_id, read(_Undo).field)
+    return _bench()
+
+
+@blueprint.post("/slides/<int:slide_id>/sweep")
+def sweep(slide_id: int) -> ResponseReturnValue:
+    services().station.sweep(slide_id, on=read(_Sweep).on)
+    return _bench()
+
+
+@blueprint.post("/slides/<int:slide_id>/park")
+def park(slide_id: int) -> ResponseReturnValue:
+    services().station.park(slide_id)
+    return _bench()
+
+
+@blueprint.post("/slides/<int:slide_id>/clear")
+def clear(slide_id: int) -> ResponseReturnValue:
+    serial = services().slide(slide_id)[0].examination.serial
+    services().station.clear(slide_id)
+    audit(N_("Cleared a film's count"), str(serial))
+    return _bench()
+
+
+def _bench() -> documents.Document:
+    return documents.bench(*services().station.board.read())

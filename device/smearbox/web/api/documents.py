@@ -1,0 +1,109 @@
+"""The API's answers, as plain data."""
+
+from dataclasses import asdict
+from typing import Any
+
+from flask import url_for
+
+from smearbox.exam.density import Density
+from smearbox.exam.tally import Suspect
+from smearbox.exam.terms import REFERENCE_CELL, Label
+from smearbox.records.examinations import Examination, local_time
+from smearbox.records.results import SignedResult
+from smearbox.station.case import AssessedSlide, Case
+from smearbox.station.state import Attempt, Bench
+from smearbox.web import wording
+from smearbox.web.display import display
+
+Document = dict[str, Any]
+
+
+def bench(revision: int, state: Bench) -> Document:
+    on_stage = state.on_stage
+    return {
+        "revision": revision,
+        "obstacle": state.obstacle,
+        "slide": on_stage
+        and slide(on_stage.assessed)
+        | {
+            "patient_code": on_stage.examination.patient.patient_code,
+            "simulated": on_stage.examination.simulated,
+            "identified": on_stage.identified,
+            "sweeping": on_stage.sweeping,
+        },
+        "last": state.attempt and attempt(state.attempt),
+        "display": display(state),
+    }
+
+
+def attempt(tried: Attempt) -> Document:
+    return asdict(tried) | {"used": tried.field is not None, "ms": round(tried.ms, 1), "text": wording.news(tried)[0]}
+
+
+def slide(assessed: AssessedSlide) -> Document:
+    stored, found = assessed.slide, assessed.assessment
+    counts = dict.fromkeys(Label, 0) | {Label.PARASITE: found.suspects, REFERENCE_CELL[stored.film]: found.cells}
+    return {
+        "id": stored.id,
+        "serial": stored.serial,
+        "film": stored.film,
+        "bundle_sha256": stored.bundle_sha256,
+        "on_stage": stored.on_stage,
+        "fields": assessed.fields,
+        "last_field": assessed.last_field,
+        "area_mm2": found.area_mm2,
+        "standard_fields": found.standard_fields,
+        "counts": counts,
+        "confirmed": found.confirmed,
+        "finding": found.finding,
+        "advice": {"step": found.advice.step, "text": wording.advice(found), "progress": found.progress},
+        "enough": found.enough,
+        "density": _density(found.density),
+        "detection_limit_per_ul": found.detection_limit_per_ul,
+    }
+
+
+def examination(stored: Examination) -> Document:
+    return asdict(stored.patient) | {
+        "serial": stored.serial,
+        "simulated": stored.simulated,
+        "examined_at": stored.examined_at and local_time(stored.examined_at),
+        "open": stored.open,
+    }
+
+
+def case(loaded: Case) -> Document:
+    conclusion = loaded.conclusion
+    return examination(loaded.examination) | {
+        "slides": [slide(assessed) for assessed in loaded.slides],
+        "finding": conclusion.finding,
+        "density": _density(conclusion.density),
+        "results": [_result(signed) for signed in loaded.results],
+    }
+
+
+def suspect(found: Suspect) -> Document:
+    return {
+        "id": found.id,
+        "score": found.score,
+        "stage": found.stage,
+        "verdict": found.verdict,
+        "marked": found.marked,
+        "crop": url_for("review_api.crop", suspect_id=found.id),
+    }
+
+
+def _result(signed: SignedResult) -> Document:
+    fields = asdict(signed)
+    return (
+        dict(fields.pop("result"))
+        | fields
+        | {
+            "density": _density(signed.density),
+            "signed_at": local_time(signed.signed_at),
+        }
+    )
+
+
+def _density(density: Density | None) -> Document | None:
+    return density and asdict(density) | {"percent": density.percent}

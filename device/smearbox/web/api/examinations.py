@@ -1,0 +1,60 @@
+"""Start an examination, put its films on the stage, and sign it."""
+
+from flask import Blueprint
+from flask.typing import ResponseReturnValue
+
+from smearbox.exam.terms import Film
+from smearbox.records.examinations import open_examinations
+from smearbox.station import paperwork
+from smearbox.translations import N_
+from smearbox.web.api import documents
+from smearbox.web.api.bodies import Body, answers, read, refuse_form
+from smearbox.web.forms import ResultForm, StartForm
+from smearbox.web.security import audit
+from smearbox.web.services import services
+
+blueprint = Blueprint("examinations_api", __name__, url_prefix="/api/examinations")
+
+
+class _TakeUp(Body):
+    film: Film
+
+
+@blueprint.get("")
+def still_open() -> ResponseReturnValue:
+    with services().database.read() as connection:
+        return {"examinations": [documents.examination(each) for each in open_examinations(connection)]}
+
+
+@blueprint.post("")
+def start() -> ResponseReturnValue:
+    form = StartForm(answers(StartForm))
+    if not form.validate():
+        refuse_form(form)
+    return documents.case(services().case(form.start())), 201
+
+
+@blueprint.get("/<int:serial>")
+def show(serial: int) -> ResponseReturnValue:
+    return documents.case(services().case(serial))
+
+
+@blueprint.post("/<int:serial>/slides")
+def take_up(serial: int) -> ResponseReturnValue:
+    slide_id = services().station.take_up(serial, read(_TakeUp).film)
+    return documents.slide(services().slide(slide_id)[1])
+
+
+@blueprint.post("/<int:serial>/results")
+def sign(serial: int) -> ResponseReturnValue:
+    form = ResultForm.answered(services().case(serial), answers(ResultForm))
+    if not (form.validate() and form.sign(serial)):
+        refuse_form(form)
+    return documents.case(services().case(serial)), 201
+
+
+@blueprint.post("/<int:serial>/discard")
+def discard(serial: int) -> ResponseReturnValue:
+    services().station.record(lambda connection: paperwork.discard(connection, serial))
+    audit(N_("Discarded an empty examination"), str(serial))
+    return {}

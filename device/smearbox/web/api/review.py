@@ -1,0 +1,120 @@
+"""A slide's suspects and fields, their pictures, and the reader's decisions."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from flask import Blueprint, Response, request, send_file, url_for
+from flask.typing import ResponseReturnValue
+from pydantic import Field
+
+from smearbox.exam.tally import Verdict
+from smearbox.exam.terms import Stage
+from smearbox.records.fields import fields_of, find_field
+from smearbox.records.suspects import find_suspect
+from smearbox.station import review
+from smearbox.station.refusals import Refusal, RefusedError, found
+from smearbox.web.api import documents
+from smearbox.web.api.bodies import Body, read
+from smearbox.web.security import current_reader
+from smearbox.web.services import services
+
+blueprint = Blueprint("review_api", __name__, url_prefix="/api")
+
+MOST_SUSPECTS = 1000
+_Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Decision(Body):
+    suspects: Annotated[list[Annotated[int, Field(gt=0, lt=2**63)]], Field(max_length=MOST_SUSPECTS)]
+    verdict: Verdict
+    was: Verdict | None = None
+
+
+class _Staging(Body):
+    stage: Stage | None
+
+
+class _Mark(Body):
+    x: _Share
+    y: _Share
+    stage: Stage | None = None
+
+
+def count_asked() -> int:
+    """How many of the best suspects to show: the review's usual number, or more on request."""
+    usual = services().station.thresholds.review_size
+    return max(usual, min(request.args.get("count", usual, type=int), MOST_SUSPECTS))
+
+
+@blueprint.get("/slides/<int:slide_id>")
+def slide(slide_id: int) -> ResponseReturnValue:
+    return documents.slide(services().slide(slide_id)[1])
+
+
+@blueprint.get("/slides/<int:slide_id>/suspects")
+def suspects(slide_id: int) -> ResponseReturnValue:
+    assessed = services().slide(slide_id)[1]
+    lists = {
+        "best": assessed.tally.best(count_asked()),
+        "sample": assessed.assessment.sample,
+        "decided": assessed.tally.decided,
+    }
+    return {name: [documents.suspect(suspect) for suspect in members] for name, members in lists.items()}
+
+
+@blueprint.get("/slides/<int:slide_id>/fields")
+def fields(slide_id: int) -> ResponseReturnValue:
+    services().slide(slide_id)
+    with services().database.read() as connection:
+        stored = fields_of(connection, slide_id)
+    return {
+        "fields": [
+            asdict(field) | {"picture": field.picture and url_for(".picture", field_id=field.id)} for field in stored
+        ]
+    }
+
+
+@blueprint.post("/decisions")
+def decide() -> ResponseReturnValue:
+    decision, reader = read(_Decision), current_reader().name
+    services().station.record(
+        lambda connection: review.decide(
+            connection, decision.suspects, decision.verdict, was=decision.was, reader=reader
+        )
+    )
+    return {"suspects": decision.suspects, "verdict": decision.verdict}
+
+
+@blueprint.post("/suspects/<int:suspect_id>/stage")
+def correct_stage(suspect_id: int) -> ResponseReturnValue:
+    stage = read(_Staging).stage
+    services().station.record(lambda connection: review.correct_stage(connection, suspect_id, stage))
+    return {"stage": stage}
+
+
+@blueprint.post("/fields/<int:field_id>/marks")
+def mark(field_id: int) -> ResponseReturnValue:
+    point, reader = read(_Mark), current_reader().name
+    suspect_id = services().station.record(
+        lambda connection: review.mark(connection, field_id, (point.x, point.y), point.stage, reader=reader)
+    )
+    return {"id": suspect_id, "page": url_for("review.suspect", suspect_id=suspect_id)}, 201
+
+
+@blueprint.get("/suspects/<int:suspect_id>.jpg")
+def crop(suspect_id: int) -> ResponseReturnValue:
+    with services().database.read() as connection:
+        sight = found(find_suspect(connection, suspect_id))
+        field = found(find_field(connection, sight.field_id))
+    jpeg = services().pictures.crop(found(field.picture), sight.box, field.um_per_px)
+    return Response(found(jpeg), mimetype="image/jpeg")
+
+
+@blueprint.get("/fields/<int:field_id>.jpg")
+def picture(field_id: int) -> ResponseReturnValue:
+    with services().database.read() as connection:
+        name = found(found(find_field(connection, field_id)).picture)
+    try:
+        return send_file(services().pictures.path(name).absolute(), conditional=False)
+    except FileNotFoundError as error:
+        raise RefusedError(Refusal.NOT_FOUND) from error

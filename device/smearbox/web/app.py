@@ -1,0 +1,42 @@
+"""The Flask app factory."""
+
+from collections.abc import Collection
+
+from flask import Flask
+from werkzeug.routing import IntegerConverter
+
+from smearbox.reports import words
+from smearbox.vision.quality import FOCUS_NEEDED
+from smearbox.web import api, faults, language, office, pages, security, wording
+from smearbox.web.services import Services
+
+
+class _RowId(IntegerConverter):
+    """No larger than SQLite can be asked about."""
+
+    regex = r"[0-9]{1,15}"
+
+
+def create_app(services: Services, *, default_language: str = "en", host_names: Collection[str] = ()) -> Flask:
+    app = Flask(__name__)
+    app.extensions["smearbox"] = services
+    app.url_map.converters["int"] = _RowId
+    app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
+    app.jinja_env.globals.update(
+        words=words, wording=wording, focus_needed=FOCUS_NEEDED, simulated=services.station.simulated
+    )
+
+    station, clock = services.station, services.clock
+    access = security.Access(
+        services.database,
+        now=lambda: clock.now() if clock.trusted else None,
+        presses=lambda: station.physical_presses,
+        idle_s=lambda: station.idle_s,
+        host_names=lambda: host_names,
+        demo=services.demo,
+    )
+    security.install(app, access)
+    language.install(app, default_language)
+    for blueprint in (faults.blueprint, *api.blueprints, *pages.blueprints, *office.blueprints):
+        app.register_blueprint(blueprint)
+    return app

@@ -1,0 +1,63 @@
+"""The bench page's changing parts, worded here so that its script needs no words and no rules."""
+
+from enum import StrEnum
+from typing import Any
+
+from flask_babel import format_decimal, gettext
+
+from smearbox.exam.advice import Step
+from smearbox.reports import words
+from smearbox.station.case import AssessedSlide
+from smearbox.station.state import Bench
+from smearbox.translations import N_
+from smearbox.web import wording
+from smearbox.web.services import services
+
+
+class Next(StrEnum):
+    """Where the advice leads."""
+
+    COUNT = "count"
+    REVIEW = "review"
+    OTHER_FILM = "other-film"
+    SIGN = "sign"
+
+
+_NEXT = {
+    **dict.fromkeys((Step.KEEP_GOING, Step.LOWER_LIMIT, Step.COUNT_CELLS), Next.COUNT),
+    **dict.fromkeys((Step.REVIEW, Step.SETTLE_UNSURE, Step.REVIEW_SAMPLE), Next.REVIEW),
+    **dict.fromkeys((Step.COUNT_ON_THIN, Step.READ_THICK), Next.OTHER_FILM),
+    **dict.fromkeys((Step.READ_BY_EYE, Step.CHECK_BY_EYE, Step.SIGN_POSITIVE, Step.SIGN_NEGATIVE), Next.SIGN),
+}
+_GO_ON = {Next.REVIEW: N_("Review now"), Next.OTHER_FILM: N_("Change film"), Next.SIGN: N_("Go to signing")}
+
+
+def next_for(assessed: AssessedSlide) -> Next:
+    return _NEXT[assessed.assessment.advice.step]
+
+
+def display(bench: Bench) -> dict[str, Any]:
+    """`layout` changes when the page must be loaded again."""
+    shown = {"faults": wording.faults(bench), "layout": f"{bench.set_up} {bench.storage_fault}"}
+    if bench.on_stage is None:
+        return shown
+    assessed = bench.on_stage.assessed
+    found, go_on = assessed.assessment, _GO_ON.get(next_for(assessed))
+    news, tone = wording.news(bench.attempt) if bench.attempt else ("", "")
+    return shown | {
+        "layout": f"{shown['layout']} {assessed.slide.id} {bench.on_stage.identified}",
+        "attempts": bench.attempts,
+        "tone": tone,
+        "texts": {
+            "advice": wording.advice(found),
+            "go_on": gettext(go_on) if go_on else "",
+            "news": news,
+            "standard_fields": format_decimal(int(found.standard_fields * 10) / 10, "0.0"),
+            "cells": words.whole(found.cells),
+            "suspects": words.whole(found.suspects),
+            "confirmed": words.whole(found.confirmed),
+            "density": wording.density(found.density),
+            "alert": wording.alert(found.density, services().station.thresholds),
+            "sweep": gettext("Stop") if bench.on_stage.sweeping else gettext("Sweep"),
+        },
+    }

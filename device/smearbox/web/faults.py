@@ -1,0 +1,72 @@
+"""Whatever goes wrong is answered with its cause: as JSON under /api/, and as a page elsewhere."""
+
+from flask import Blueprint, flash, redirect, render_template, request, session, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext
+from werkzeug.exceptions import HTTPException, InternalServerError, NotFound
+
+from smearbox.records.faults import StorageError, StorageFault
+from smearbox.station.refusals import Refusal, RefusedError
+from smearbox.web import wording
+from smearbox.web.security import public
+from smearbox.web.security.claims import PRESSES_NEEDED
+from smearbox.web.services import services
+
+blueprint = Blueprint("faults", __name__)
+
+_STATUS = {Refusal.NOT_FOUND: 404} | dict.fromkeys(
+    (Refusal.CAMERA, Refusal.MODEL, Refusal.STORAGE, Refusal.STOPPING), 503
+)
+
+
+@blueprint.get("/healthz")
+@public
+def health() -> ResponseReturnValue:
+    return services().station.health()
+
+
+@blueprint.route("/damaged", methods=["GET", "POST"])
+@public
+def damaged() -> ResponseReturnValue:
+    """Nobody can sign in to a damaged register, so setting it aside takes the box in hand."""
+    station = services().station
+    if station.storage.fault is not StorageFault.DAMAGED:
+        return redirect(url_for("bench.home"))
+    if request.method == "GET":
+        session["presses_before"] = station.physical_presses
+    elif station.physical_presses - session.get("presses_before", station.physical_presses) >= PRESSES_NEEDED:
+        with station.paused():
+            kept = station.storage.set_aside_damaged()
+        del session["presses_before"]
+        flash(gettext("The damaged register is kept as %(name)s. Restore your latest backup.", name=kept.name), "warn")
+        return redirect(url_for("bench.home"))
+    return render_template("damaged.html", presses=PRESSES_NEEDED, too_few=request.method == "POST")
+
+
+@blueprint.app_errorhandler(RefusedError)
+def _refused(error: RefusedError) -> ResponseReturnValue:
+    return _answer(gettext(wording.REFUSALS[error.refusal]), error.refusal, _STATUS.get(error.refusal, 409))
+
+
+@blueprint.app_errorhandler(StorageError)
+def _storage_failed(error: StorageError) -> ResponseReturnValue:
+    services().station.storage.report(error)
+    message = gettext(wording.STORAGE_FAULTS[error.fault])
+    return _answer(message, Refusal.STORAGE, 503, damaged=error.fault is StorageFault.DAMAGED)
+
+
+@blueprint.app_errorhandler(HTTPException)
+def _http_error(error: HTTPException) -> ResponseReturnValue:
+    if isinstance(error, InternalServerError):
+        message = gettext("Something went wrong in the box. Look whether your last step was saved, and try again.")
+    elif isinstance(error, NotFound):
+        message = gettext("There is nothing at this address.")
+    else:
+        message = error.description
+    return _answer(message, error.name.lower().replace(" ", "-"), error.code or 500)
+
+
+def _answer(message: str, code: str, status: int, *, damaged: bool = False) -> ResponseReturnValue:
+    if request.path.startswith("/api/"):
+        return {"error": message, "code": code}, status
+    return render_template("fault.html", message=message, damaged=damaged), status

@@ -1,0 +1,88 @@
+"""The grid of suspects, and the whole field behind each."""
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from smearbox.exam.advice import Step
+from smearbox.exam.tally import Verdict
+from smearbox.records.fields import fields_of, find_field
+from smearbox.records.suspects import find_suspect, suspects_in
+from smearbox.station.refusals import found
+from smearbox.web.api.review import MOST_SUSPECTS, count_asked
+from smearbox.web.display import Next, next_for
+from smearbox.web.services import services
+
+blueprint = Blueprint("review", __name__)
+
+
+@blueprint.get("/slides/<int:slide_id>/review")
+def grid(slide_id: int) -> ResponseReturnValue:
+    case, assessed = services().slide(slide_id)
+    tally, assessment, count = assessed.tally, assessed.assessment, count_asked()
+    usual = "sample" if assessment.advice.step is Step.REVIEW_SAMPLE else "best"
+    sampling = bool(assessment.sample) and request.args.get("show", usual) == "sample"
+    shown = assessment.sample if sampling else tally.best(count)
+    others = [each for each in tally.decided if each.verdict is not Verdict.REJECTED and each not in shown]
+    has_more = not sampling and count < min(assessment.suspects, MOST_SUSPECTS)
+    return render_template(
+        "review/grid.html",
+        case=case,
+        assessed=assessed,
+        sampling=sampling,
+        shown=shown,
+        others=[] if sampling else others,
+        more=has_more and count + services().station.thresholds.review_size,
+    )
+
+
+@blueprint.get("/slides/<int:slide_id>/next")
+def go_on(slide_id: int) -> ResponseReturnValue:
+    """To wherever the slide's advice leads."""
+    slide = (assessed := services().slide(slide_id)[1]).slide
+    match next_for(assessed):
+        case Next.REVIEW:
+            return redirect(url_for(".grid", slide_id=slide_id))
+        case Next.SIGN:
+            return redirect(url_for("examinations.sign", serial=slide.serial))
+        case Next.COUNT if slide.on_stage:
+            return redirect(url_for("bench.home"))
+    return redirect(url_for("examinations.show", serial=slide.serial))
+
+
+@blueprint.get("/suspects/<int:suspect_id>")
+def suspect(suspect_id: int) -> ResponseReturnValue:
+    with services().database.read() as connection:
+        sight = found(find_suspect(connection, suspect_id))
+    return _field_page(sight.field_id, suspect_id)
+
+
+@blueprint.get("/slides/<int:slide_id>/fields")
+def fields(slide_id: int) -> ResponseReturnValue:
+    """The last field that has a picture, from which the earlier ones can be reached."""
+    with services().database.read() as connection:
+        stored = fields_of(connection, slide_id)
+    last = found(max(stored, key=lambda each: (each.picture is not None, each.id), default=None))
+    return redirect(url_for(".field", field_id=last.id))
+
+
+@blueprint.get("/fields/<int:field_id>")
+def field(field_id: int) -> ResponseReturnValue:
+    return _field_page(field_id, None)
+
+
+def _field_page(field_id: int, suspect_id: int | None) -> str:
+    with services().database.read() as connection:
+        shown = found(find_field(connection, field_id))
+        sights = suspects_in(connection, field_id)
+        pictured = [each.id for each in fields_of(connection, shown.slide_id) if each.picture]
+    case, assessed = services().slide(shown.slide_id)
+    return render_template(
+        "review/field.html",
+        case=case,
+        assessed=assessed,
+        field=shown,
+        sights=sights,
+        chosen=next((sight for sight in sights if sight.suspect.id == suspect_id), None),
+        earlier=max((each for each in pictured if each < field_id), default=None),
+        later=min((each for each in pictured if each > field_id), default=None),
+    )

@@ -1,0 +1,15 @@
+// On every page: buttons that post to the API and then move on, and a refused form that shows its first error.
+
+import { post } from "./api.js";
+
+for (const button of document.querySelectorAll("[data-post]")) {
+  button.addEventListener("click", async () => {
+    const { post: url, body, then, confirm: question } = button.dataset;
+    if (question && !confirm(question)) return;
+    button.disabled = true;
+    if (await post(url, JSON.parse(body ?? "{}"))) location.assign(then);
+    else button.disabled = false;
+  });
+}
+
+document.querySelector(".error")?.scrollIntoView({ block: "center" });

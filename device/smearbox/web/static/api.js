@@ -1,0 +1,52 @@
+// Talking to the box. Every word on screen comes from the page or from the box, already translated.
+
+const problem = document.getElementById("problem");
+const csrfToken = document.querySelector("meta[name=csrf-token]").content;
+let problemTimer;
+
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+export async function whileVisible() {
+  while (document.hidden) {
+    await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+  }
+}
+
+export function showProblem(text = problem.dataset.offline) {
+  problem.textContent = text;
+  problem.hidden = false;
+  clearTimeout(problemTimer);
+  problemTimer = setTimeout(() => (problem.hidden = true), 6000);
+}
+
+export function backOnline() {
+  if (problem.textContent === problem.dataset.offline) problem.hidden = true;
+}
+
+// The response, or null if the box is silent. A reader who was signed out is taken to the sign-in page.
+export async function ask(url, options = {}, timeoutMs = 8000) {
+  const controller = new AbortController();
+  const timer = setTimeout(() => controller.abort(), timeoutMs);
+  try {
+    const response = await fetch(url, { ...options, signal: controller.signal });
+    if (response.status === 401) location.reload();
+    return { ok: response.ok, status: response.status, headers: response.headers, body: await response.blob() };
+  } catch {
+    return null;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+export const jsonOf = async (response) => JSON.parse(await response.body.text());
+
+// The box's answer, or null after showing why there is none.
+export async function post(url, body = {}, onRefusal = () => {}) {
+  const headers = { "Content-Type": "application/json", "X-CSRFToken": csrfToken };
+  const response = await ask(url, { method: "POST", headers, body: JSON.stringify(body) }, 30000);
+  const answer = response && (await jsonOf(response).catch(() => null));
+  if (answer && response.ok) return answer;
+  showProblem(answer?.error);
+  if (answer) onRefusal(answer.code);
+  return null;
+}

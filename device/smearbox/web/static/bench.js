@@ -1,0 +1,102 @@
+// Keeps the bench page in step with the box, and sends its presses.
+
+import { ask, backOnline, jsonOf, pause, post, showProblem, whileVisible } from "./api.js";
+import { showBlob } from "./live.js";
+
+const MAP_INTERVAL_MS = 700;
+const element = (id) => document.getElementById(id);
+const faults = element("faults");
+let bench = null;
+
+function show(next) {
+  if (!next) return;
+  const former = bench;
+  // An answer can overtake a later one. Revisions start at random, so only a near miss is an old one.
+  if (former && next.revision < former.revision && former.revision - next.revision < 1000) return;
+  bench = next;
+  const { display } = bench;
+  showFaults(display.faults);
+  if (display.layout !== faults.dataset.layout) {
+    if (!document.querySelector("form[data-touched], form .error")) location.assign(location.pathname);
+  } else if (element("press")) {
+    showCounts(former && display.attempts !== former.display.attempts);
+  }
+}
+
+function showFaults(texts) {
+  if (texts.join("") === [...faults.children].map((each) => each.textContent).join("")) return;
+  const notice = (textContent) => Object.assign(document.createElement("p"), { className: "notice bad", textContent });
+  faults.replaceChildren(...texts.map(notice));
+  faults.hidden = texts.length === 0;
+}
+
+function showCounts(isNews) {
+  const { display, slide } = bench;
+  for (const place of document.querySelectorAll("[data-text]")) {
+    const text = display.texts[place.dataset.text];
+    if (place.textContent !== text) place.textContent = text;
+    place.hidden = !text;
+  }
+  element("news").className = `news ${display.tone}`;
+  element("progress").value = slide.advice.progress;
+  element("undo").disabled = slide.fields === 0;
+  element("sweep").classList.toggle("primary", slide.sweeping);
+  element("press").classList.toggle("primary", !slide.sweeping && !slide.enough);
+  element("map").classList.toggle("large", slide.sweeping);
+  if (isNews) {
+    element("news").animate({ opacity: [0.2, 1] }, 200);
+    if (navigator.userActivation?.hasBeenActive) navigator.vibrate?.(display.tone === "good" ? 30 : [80, 60, 80]);
+  }
+}
+
+async function follow() {
+  for (;;) {
+    await whileVisible();
+    const known = bench?.revision;
+    const response = await ask(faults.dataset.state + (known ? `?after=${known}` : ""));
+    if (response?.ok) {
+      backOnline();
+      show(await jsonOf(response));
+    } else {
+      showProblem();
+    }
+    // A busy box answers at once, with nothing new. In a sweep there is news with every frame.
+    await pause(bench?.revision === known ? 400 : bench.slide?.sweeping ? 100 : 0);
+  }
+}
+
+async function drawMap(map) {
+  let drawn;
+  for (;;) {
+    await whileVisible();
+    const { fields, last_field: last, sweeping } = bench?.slide ?? {};
+    if (!fields) map.hidden = true;
+    else if (sweeping || last !== drawn) {
+      const response = await ask(map.dataset.source);
+      if (response?.ok) await showBlob(map, response.body);
+      drawn = last;
+    }
+    await pause(MAP_INTERVAL_MS);
+  }
+}
+
+function connectControls() {
+  const send = (id, body) => element(id).addEventListener("click", async () => show(await post(element(id).dataset.url, body())));
+  send("press", () => ({}));
+  send("undo", () => ({ field: bench?.slide?.last_field }));
+  send("sweep", () => ({ on: !bench?.slide?.sweeping }));
+  // A keyboard, or a pedal that acts as one. Enter and Space still work whatever was reached with Tab.
+  const keys = { " ": "press", Enter: "press", u: "undo", Backspace: "undo" };
+  document.addEventListener("keydown", (event) => {
+    const reached = event.target.matches("a, button, summary, select, input") && event.target.dataset.tapped === undefined;
+    if (!keys[event.key] || reached || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    if (!event.repeat) element(keys[event.key]).click();
+  });
+  document.querySelector(".controls").addEventListener("pointerdown", (event) => (event.target.dataset.tapped = ""));
+  drawMap(element("map"));
+}
+
+document.addEventListener("input", (event) => (event.target.form.dataset.touched = ""));
+if (element("press")) connectControls();
+follow();

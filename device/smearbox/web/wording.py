@@ -1,0 +1,173 @@
+"""What the station's codes mean, in the reader's language: what is wrong, and what to do."""
+
+from flask_babel import gettext, ngettext
+
+from smearbox.exam.advice import Step
+from smearbox.exam.assessment import Assessment
+from smearbox.exam.density import Density, alert_percent
+from smearbox.exam.findings import Finding
+from smearbox.exam.result import Objection
+from smearbox.exam.tally import Verdict
+from smearbox.exam.terms import Film
+from smearbox.exam.thresholds import Thresholds
+from smearbox.hardware.camera import CameraFault
+from smearbox.reading.outcome import Advice
+from smearbox.records.faults import StorageFault
+from smearbox.reports import words
+from smearbox.station.refusals import Refusal
+from smearbox.station.state import Attempt, Bench
+from smearbox.translations import N_
+from smearbox.vision.quality import Reason
+
+FINDINGS = {
+    Finding.POSITIVE: N_("Parasite confirmed"),
+    Finding.NEEDS_REVIEW: N_("Needs review"),
+    Finding.NONE_SEEN: N_("None seen"),
+    Finding.INCOMPLETE: N_("Incomplete"),
+}
+VERDICTS = {Verdict.CONFIRMED: N_("Parasite"), Verdict.UNSURE: N_("Unsure"), Verdict.REJECTED: N_("Rejected")}
+CELLS = {Film.THICK: N_("White cells"), Film.THIN: N_("Red cells")}
+
+REASONS = {
+    Reason.BLURRED: N_("Blurred. Refocus."),
+    Reason.DARK: N_("Too dark. Turn the lamp up."),
+    Reason.BURNT_OUT: N_("Too bright. Turn the lamp down."),
+    Reason.EMPTY: N_("No film here. Move back onto the film."),
+    Reason.NOT_A_FILM: N_("This is not a stained blood film."),
+    Reason.WRONG_FILM: N_("This looks like the other film. Move to the right one."),
+    Reason.REPEAT: N_("Counted already. Move to new film."),
+    Reason.TOO_LARGE: N_("At this scale one picture would hold too much film. Check the scale."),
+    Reason.UNREADABLE: N_("The picture cannot be read."),
+}
+HINTS = {
+    Advice.SLOWER: N_("Slower"),
+    Advice.REFOCUS: N_("Refocus"),
+    Advice.LOST: N_("Lost the way. Go back a little, and move more slowly."),
+    Advice.CHECK_OBJECTIVE: N_("The cells are the wrong size. Check the objective, or run the set-up again."),
+}
+REFUSALS = {
+    Refusal.NOT_FOUND: N_("That is not in the records. It may have been undone."),
+    Refusal.NO_SLIDE: N_("No slide is on the stage. Start or resume one."),
+    Refusal.NOT_ON_STAGE: N_("This slide is not the one on the stage any more."),
+    Refusal.WHICH_SLIDE: N_("Say which slide is on the stage first."),
+    Refusal.NOT_SET_UP: N_("The box does not know this microscope's scale. Run the set-up before counting."),
+    Refusal.CAMERA_CHANGED: N_("This is not the camera that was set up. Run the set-up again."),
+    Refusal.CAMERA: N_("Not counted: no picture came from the camera."),
+    Refusal.MODEL: N_("The model for this film is damaged, so the box cannot count it. Read it by eye."),
+    Refusal.MODEL_CHANGED: N_("This film was begun with another model. Sign it as it is, or count it again."),
+    Refusal.COVERAGE_LOST: N_("The box cannot tell which film it has covered. Sign it as it is, or count it again."),
+    Refusal.STORAGE: N_("Not counted: the box cannot write to its card."),
+    Refusal.SIMULATED: N_("Simulated and real fields cannot go into one examination. Start a new slide."),
+    Refusal.NOTHING_TO_UNDO: N_("There is no field to undo."),
+    Refusal.CHANGED: N_("This was changed in the meantime, perhaps on another phone. Look again."),
+    Refusal.SIGNED: N_("A result has been signed in the meantime. To change it, amend it."),
+    Refusal.NOT_EMPTY: N_("An examination with fields or a result stays in the register. Sign it as invalid."),
+    Refusal.CLOCK: N_("The box does not know the time, so it cannot date a result. Load this page again to set it."),
+    Refusal.FUTURE: N_("That time has not come yet."),
+    Refusal.AMENDMENT_NEEDS_REASON: N_("Say why the signed result is being changed."),
+    Refusal.STOPPING: N_("The box is shutting down."),
+}
+OBJECTIONS = {
+    Objection.NEGATIVE_NEEDS_EYE: N_("The box has not found this slide negative. If you have, choose “By eye”."),
+    Objection.POSITIVE_NEEDS_EYE: N_("No parasite is confirmed on the box. If you saw one, choose “By eye”."),
+    Objection.THIN_NEGATIVE: N_("Only a thick film can be signed negative."),
+    Objection.SPECIES_MISSING: N_("Choose a species, or “Undetermined”."),
+    Objection.SPECIES_NOT_POSITIVE: N_("Only a positive result has species and stages."),
+    Objection.GAMETOCYTES_CONFLICT: N_("This contradicts the result or its stages."),
+    Objection.REASON_MISSING: N_("Say why the slide is invalid."),
+    Objection.COUNT_CONFLICT: N_("This count contradicts the result."),
+    Objection.CELLS_MISSING: N_("Enter both the parasites and the cells that you counted."),
+}
+CAMERA_FAULTS = {
+    CameraFault.MISSING: N_("No picture from the camera. Check its cable."),
+    CameraFault.FROZEN: N_("The camera's picture has frozen. Check its cable; the box keeps trying."),
+    CameraFault.UNREADABLE: N_("The camera's picture cannot be read. The box keeps trying."),
+    CameraFault.UNSUPPORTED: N_("The box cannot use this camera. Connect a colour USB or Raspberry Pi camera."),
+}
+STORAGE_FAULTS = {
+    StorageFault.FULL: N_("The card is full. Sign the open slides, so that their pictures can make room."),
+    StorageFault.READ_ONLY: N_("The card is read-only, so nothing can be recorded. Restart the box."),
+    StorageFault.DAMAGED: N_("The register's database is damaged. It is kept as it is, and nothing is recorded."),
+    StorageFault.NEWER: N_("The register was written by a later smearbox. Install that version again."),
+    StorageFault.FAILING: N_("The card fails to read or write. Make a backup if you can, and restart the box."),
+    StorageFault.VOLATILE: N_("The card's data partition is missing, so nothing can be recorded. Restart the box."),
+}
+
+_STEPS = {
+    Step.KEEP_GOING: N_("%(percent)d%% of a negative examination; keep going"),
+    Step.LOWER_LIMIT: N_("The detection limit is still %(limit)d/µL; keep going"),
+    Step.COUNT_ON_THIN: N_("Very dense: count on the thin film"),
+    Step.READ_BY_EYE: N_("More film will not settle it: read this slide by eye"),
+    Step.READ_THICK: N_("A thin film cannot be signed negative: examine the thick film"),
+    Step.SETTLE_UNSURE: N_("Marked unsure: %(suspects)d. Look through the eyepiece, then decide"),
+    Step.CHECK_BY_EYE: N_("Only %(confirmed)d confirmed: look through the eyepiece before you sign"),
+    Step.SIGN_POSITIVE: N_("Count complete. Search further for a second species, then sign"),
+    Step.SIGN_NEGATIVE: N_("No parasites seen, down to %(limit)d/µL: ready to sign"),
+}
+_CELLS_TO_GO = {
+    Film.THICK: N_("%(cells)d of %(target)d white cells; keep going"),
+    Film.THIN: N_("%(cells)d of %(target)d red cells; keep going"),
+}
+
+
+def advice(assessment: Assessment) -> str:
+    step, numbers = assessment.advice.step, assessment.advice.numbers
+    if step is Step.REVIEW:
+        text = ngettext("Enough: review %(num)d suspect", "Enough: review %(num)d suspects", numbers["suspects"])
+    elif step is Step.REVIEW_SAMPLE:
+        text = ngettext(
+            "Positive. For the density, review %(num)d suspect drawn at random",
+            "Positive. For the density, review %(num)d suspects drawn at random",
+            numbers["suspects"],
+        )
+    else:
+        text = gettext(_CELLS_TO_GO[assessment.film] if step is Step.COUNT_CELLS else _STEPS[step], **numbers)
+    return str(text)
+
+
+def density(found: Density | None) -> str:
+    if found is None:
+        return ""
+    text = words.density_text(found)
+    return str(gettext("%(density)s so far", density=text)) if found.provisional else text
+
+
+def alert(found: Density | None, thresholds: Thresholds) -> str:
+    level = found and alert_percent(found, thresholds)
+    if not level:
+        return ""
+    return str(gettext("%(percent)d%% or more of the red cells are infected. Tell the clinician now.", percent=level))
+
+
+def news(attempt: Attempt) -> tuple[str, str]:
+    """What came of a press or a frame, and whether that is good, bad or a warning."""
+    if attempt.refusal:
+        return gettext(REFUSALS[attempt.refusal]), "bad"
+    if attempt.undone:
+        return gettext("The last field is undone"), "warn"
+    if attempt.strong_suspect:
+        return gettext("Strong suspect under the objective"), "bad"
+    if attempt.field:
+        counted = gettext("Counted. Cells: %(cells)d. Suspects: %(new)d.", cells=attempt.cells, new=attempt.suspects)
+        return counted, "good"
+    if attempt.hint:
+        return gettext(HINTS[attempt.hint]), "warn"
+    return (gettext(REASONS[attempt.reason]) if attempt.reason else ""), "warn"
+
+
+def faults(bench: Bench) -> list[str]:
+    """All that stands in the way of counting or signing."""
+    texts = [gettext(STORAGE_FAULTS[bench.storage_fault])] if bench.storage_fault else []
+    if bench.camera_fault:
+        texts.append(gettext(CAMERA_FAULTS[bench.camera_fault]))
+    for film, cause in bench.model_faults.items():
+        text = gettext(
+            "%(film)s: the model is damaged. An administrator can install or restore one.",
+            film=gettext(words.FILMS[film]),
+        )
+        texts.append(f"{text} {cause}")
+    if bench.obstacle in (Refusal.MODEL_CHANGED, Refusal.SIMULATED):
+        texts.append(gettext(REFUSALS[bench.obstacle]))
+    if not bench.clock_trusted:
+        texts.append(gettext("The box does not know the time. Counting goes on; signing waits until it is set."))
+    return texts
