@@ -41,7 +41,7 @@ class Optics:
     def __init__(self, data_dir: Path, um_per_px: float | None = None) -> None:
         self._path = data_dir / "calibration.json"
         self.fixed = um_per_px is not None
-        self.calibration = self._stored() if um_per_px is None else Calibration(um_per_px)
+        self.calibration = self._stored() if um_per_px is None else Calibration(um_per_px=um_per_px)
         self.draft = Draft()
         # What one slide shows of the dust on the camera serves the next.
         self.dust: defaultdict[Film, DustWatch] = defaultdict(DustWatch)

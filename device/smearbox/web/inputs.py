@@ -10,7 +10,7 @@ from wtforms import Field, RadioField, SelectMultipleField, StringField
 from wtforms.validators import ValidationError
 from wtforms.widgets import TextInput
 
-_DECIMAL = re.compile(r"\d{1,12}([.,]\d{1,12})?", re.ASCII)
+_DECIMAL = re.compile(r"\d{1,12}|\d{0,12}[.,]\d{1,18}", re.ASCII)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([., ]\d{3}){1,3}", re.ASCII)
 
 

@@ -1,0 +1,138 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+
+from stations import SHORT, running
+
+NEGATIVE_BY_EYE = {"outcome": "negative", "method": "eye"}
+
+
+@pytest.fixture
+def box(tmp_path):
+    with running(tmp_path, settings={"thresholds": SHORT}) as box:
+        yield box
+
+
+def by_eye(box, **patient):
+    return box.post("/examinations", patient_code="EYE-1", **patient)
+
+
+def with_suspects(box, least=1):
+    return box.press_until(box.start(), lambda slide: slide["counts"]["parasite"] >= least and slide["counts"]["wbc"])
+
+
+def test_there_is_no_density_and_no_positive_until_a_person_confirms(box):
+    slide = with_suspects(box)
+    assert (slide["density"], slide["finding"]) == (None, "needs-review")
+    assert "method" in box.sign(slide, status=422, outcome="positive", species=["falciparum"])["fields"]
+    box.decide(box.suspects(slide)[:1], "confirmed")
+    assert box.slide["finding"] == "positive"
+    assert box.slide["density"]["per_ul"] > 0
+
+
+def test_too_little_film_can_be_signed_negative_only_by_eye(box):
+    box.press(slide := box.start())
+    box.decide(box.suspects(slide), "rejected")
+    assert box.slide["finding"] == "incomplete"
+    assert "method" in box.sign(slide, status=422, outcome="negative")["fields"]
+    assert box.sign(slide, **NEGATIVE_BY_EYE)["results"][0]["detection_limit_per_ul"] is None
+
+
+def test_a_decision_from_another_phone_is_never_overwritten_unseen(box):
+    slide = with_suspects(box, 2)
+    first, second, *_ = box.suspects(slide)
+    box.decide([second], "confirmed")
+    assert box.decide([first, second], "rejected", status=409)["code"] == "changed"
+    box.decide([second], "confirmed")
+    assert (box.suspects(slide, "decided"), box.slide["confirmed"]) == ([second], 1)
+    box.decide([second], "rejected", was="confirmed")
+    assert box.slide["confirmed"] == 0
+
+
+def test_a_missed_gametocyte_is_marked_once_and_left_out_of_the_density(box):
+    field = box.press(slide := box.start())["last"]["field"]
+    marks = [box.post(f"/fields/{field}/marks", x=0.999, y=0.001, stage="gametocyte")["id"] for _ in range(2)]
+    assert marks[0] == marks[1]
+    assert (box.slide["confirmed"], box.slide["density"]) == (1, None)
+    assert box.client.get(f"/api/suspects/{marks[0]}.jpg").data.startswith(b"\xff\xd8")
+    assert box.sign(slide, outcome="gametocytes-only")["results"][0]["gametocytes"] == "seen"
+
+
+def test_a_positive_is_released_at_once_and_gets_its_count_later(box):
+    slide = with_suspects(box)
+    box.decide(box.suspects(slide)[:1], "confirmed")
+    released = box.sign(slide, outcome="positive", species=["undetermined"], count_pending=True)
+    assert (released["open"], released["results"][0]["density"]) == (True, None)
+    box.press_until(slide, lambda state: state["enough"])
+    box.decide(box.suspects(slide, "sample"), "confirmed")
+    assert "amendment" in box.sign(slide, status=422, replaces=1, **NEGATIVE_BY_EYE)["fields"]
+    counted = box.sign(slide, outcome="positive", species=["falciparum"], replaces=1)
+    assert counted["results"][1]["density"] == counted["density"] != None  # noqa: E711
+    assert (counted["open"], box.slide) == (False, None)
+
+
+def test_a_signed_slide_takes_no_more_fields_or_decisions(box):
+    slide = with_suspects(box)
+    box.sign(slide, **NEGATIVE_BY_EYE)
+    assert box.decide(box.suspects(slide), "confirmed", status=409)["code"] == "signed"
+    assert box.post(f"/examinations/{slide['serial']}/slides", 409, film="thick")["code"] == "signed"
+    assert box.post(f"/slides/{slide['id']}/clear", 409)["code"] == "signed"
+
+
+def test_a_hand_count_uses_the_true_total_and_the_patients_own_white_cells(box):
+    case = by_eye(box, white_cells_per_ul="6 500")
+    signed = box.sign(case, outcome="positive", species=["vivax"], hand_parasites=130, hand_cells=260)["results"][0]
+    assert (signed["method"], signed["density"]["per_ul"], signed["box_finding"]) == ("eye", 3250, None)
+
+
+def test_a_slide_read_during_a_power_cut_keeps_its_own_time(box):
+    case = by_eye(box)
+    assert "examined_at" in box.sign(case, status=422, examined_at="2026-03-10T08:00", **NEGATIVE_BY_EYE)["fields"]
+    signed = box.sign(case, examined_at="2026-02-28T17:45", **NEGATIVE_BY_EYE)
+    assert (signed["examined_at"], signed["results"][0]["signed_at"]) == ("2026-02-28T17:45:00", "2026-03-09T08:30:00")
+
+
+def test_a_correction_is_an_amendment_with_who_when_and_why(box):
+    first = box.sign(case := by_eye(box), **NEGATIVE_BY_EYE)["results"][0]
+    box.clock.advance(timedelta(hours=2))
+    positive = {"outcome": "positive", "species": ["ovale"], "replaces": 1}
+    assert "amendment" in box.sign(case, status=422, **positive)["fields"]
+    former, amended = box.sign(case, amendment="Second look", **positive)["results"]
+    assert former == first
+    assert [amended[key] for key in ("reader", "signed_at", "amendment")] == [
+        "Demo",
+        "2026-03-09T10:30:00",
+        "Second look",
+    ]
+
+
+def test_correcting_a_signed_patient_keeps_what_was_there_and_recalculates(box):
+    box.sign(by_eye(box), outcome="positive", species=["vivax"], hand_parasites=100, hand_cells=200)
+    details = {"patient_code": "EYE-2", "white_cells_per_ul": "4000", "replaces": "1"}
+    assert box.client.post("/examinations/1/patient", data=details).status_code == 422
+    assert box.get("/examinations/1")["patient_code"] == "EYE-1"
+    box.client.post("/examinations/1/patient", data=details | {"amendment": "Misread label"})
+    former, amended = box.get("/examinations/1")["results"]
+    assert (former["density"]["per_ul"], amended["density"]["per_ul"]) == (4000, 2000)
+    assert amended["amendment"] == "Misread label (EYE-1 → EYE-2; - → 4000)"
+
+
+def test_two_phones_that_sign_at_once_give_one_result(box):
+    by_eye(box)
+    with ThreadPoolExecutor(2) as phones:
+        answers = phones.map(
+            lambda _: box.app.test_client().post("/api/examinations/1/results", json=NEGATIVE_BY_EYE), "ab"
+        )
+        assert sorted(answer.status_code for answer in answers) == [201, 409]
+    assert len(box.get("/examinations/1")["results"]) == 1
+
+
+def test_a_double_tap_starts_one_examination_and_only_an_empty_one_can_be_discarded(box):
+    slide = box.start()
+    assert box.start() == slide
+    box.press(slide)
+    assert box.post("/examinations/1/discard", 409)["code"] == "not-empty"
+    box.post(f"/slides/{slide['id']}/undo")
+    box.post("/examinations/1/discard")
+    assert (box.slide, box.start()["serial"]) == (None, 2)
