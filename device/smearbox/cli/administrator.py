@@ -1,0 +1,23 @@
+"""`smearbox administrator`: make the first administrator, or recover a lost one, from the console."""
+
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from smearbox.records.accounts import Accounts
+from smearbox.records.audit import Event, add_event
+from smearbox.records.database import Database
+from smearbox.translations import N_
+
+
+@click.command()
+@click.argument("name")
+@click.option("--data-dir", required=True, type=click.Path(file_okay=False, path_type=Path), help="As for serve.")
+@click.password_option("--pin", prompt="PIN", help="4 to 12 digits. Asked for if it is not given.")
+def administrator(name: str, data_dir: Path, pin: str) -> None:
+    """Make NAME an administrator, or give them a new PIN."""
+    with closing(Database(data_dir)) as database:
+        reader = Accounts(database).appoint(name, pin)
+        add_event(database, Event(None, reader.name, N_("Made administrator at the console")))
+    click.echo(f"{reader.name} is an administrator of the register in {data_dir}.")

@@ -1,0 +1,124 @@
+"""The readers who may sign in, and their PINs."""
+
+import re
+import sqlite3
+import unicodedata
+from dataclasses import dataclass
+from itertools import pairwise
+
+from werkzeug.security import check_password_hash, generate_password_hash
+
+from smearbox.errors import SmearboxError
+from smearbox.records.database import Database
+from smearbox.translations import N_
+
+_LONGEST_NAME = 40
+
+
+class AccountError(SmearboxError):
+    """The message is in the catalogues."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    name: str
+    administrator: bool = False
+    active: bool = True
+    language: str | None = None
+    wrong_pins: int = 0
+
+
+def checked_name(typed: str) -> str:
+    name = " ".join(unicodedata.normalize("NFC", typed).split())
+    if not 0 < len(name) <= _LONGEST_NAME or not name.isprintable():
+        raise AccountError(N_("Give a name of at most 40 letters."))
+    return name
+
+
+def checked_pin(typed: str) -> str:
+    pin = typed.strip()
+    if not re.fullmatch(r"[0-9]{4,12}", pin):
+        raise AccountError(N_("A PIN is 4 to 12 digits."))
+    if {(int(second) - int(first)) % 10 for first, second in pairwise(pin)} in ({0}, {1}, {9}):
+        raise AccountError(N_("A PIN such as 0000 or 1234 is the first that anyone tries. Choose another."))
+    return pin
+
+
+class Accounts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def readers(self) -> list[Reader]:
+        with self._database.read() as connection:
+            return _readers(connection)
+
+    def find(self, name: str) -> Reader | None:
+        with self._database.read() as connection:
+            return _find(connection, name)
+
+    def has_administrator(self) -> bool:
+        return any(reader.administrator and reader.active for reader in self.readers())
+
+    def add(self, name: str, pin: str, *, administrator: bool = False) -> Reader:
+        name, pin_hash = checked_name(name), _hash(pin)
+        with self._database.write() as connection:
+            if _find(connection, name):
+                raise AccountError(N_("Another reader has this name."))
+            connection.execute(
+                "INSERT INTO readers (name, pin_hash, administrator) VALUES (?, ?, ?)", (name, pin_hash, administrator)
+            )
+        return Reader(name, administrator)
+
+    def appoint(self, name: str, pin: str) -> Reader:
+        """Make `name` an administrator with this PIN, whether or not they had an account."""
+        name, pin_hash = checked_name(name), _hash(pin)
+        with self._database.write() as connection:
+            known = _find(connection, name) or Reader(name)
+            connection.execute(
+                "REPLACE INTO readers (name, pin_hash, administrator, language) VALUES (?, ?, 1, ?)",
+                (known.name, pin_hash, known.language),
+            )
+        return Reader(known.name, administrator=True, language=known.language)
+
+    def set_rights(self, name: str, *, administrator: bool, active: bool) -> None:
+        with self._database.write() as connection:
+            connection.execute(
+                "UPDATE readers SET administrator = ?, active = ? WHERE name = ?", (administrator, active, name)
+            )
+            if not connection.execute("SELECT 1 FROM readers WHERE administrator AND active").fetchone():
+                raise AccountError(N_("The box needs one administrator. Make another one first."))
+
+    def set_pin(self, name: str, pin: str) -> None:
+        pin_hash = _hash(pin)
+        with self._database.write() as connection:
+            connection.execute("UPDATE readers SET pin_hash = ?, wrong_pins = 0 WHERE name = ?", (pin_hash, name))
+
+    def set_language(self, name: str, language: str) -> None:
+        with self._database.write() as connection:
+            connection.execute("UPDATE readers SET language = ? WHERE name = ?", (language, name))
+
+    def set_wrong_pins(self, name: str, count: int) -> None:
+        with self._database.write() as connection:
+            connection.execute("UPDATE readers SET wrong_pins = ? WHERE name = ?", (count, name))
+
+    def pin_is_right(self, name: str, pin: str) -> bool:
+        with self._database.read() as connection:
+            row = connection.execute("SELECT pin_hash FROM readers WHERE name = ? AND active", (name,)).fetchone()
+        return row is not None and pin.isascii() and check_password_hash(row["pin_hash"], pin.strip())
+
+
+def _hash(pin: str) -> str:
+    # scrypt in 16 MB, half of the library's default: the daemon shares a 1 GB board with a camera.
+    return generate_password_hash(checked_pin(pin), "scrypt:16384:8:1")
+
+
+def _readers(connection: sqlite3.Connection) -> list[Reader]:
+    return [
+        Reader(row["name"], bool(row["administrator"]), bool(row["active"]), row["language"], row["wrong_pins"])
+        for row in connection.execute("SELECT * FROM readers ORDER BY name COLLATE NOCASE")
+    ]
+
+
+def _find(connection: sqlite3.Connection, name: str) -> Reader | None:
+    wanted = unicodedata.normalize("NFC", name).strip().casefold()
+    return next((reader for reader in _readers(connection) if reader.name.casefold() == wanted), None)

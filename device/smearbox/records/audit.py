@@ -1,0 +1,34 @@
+"""The audit trail: who did what, and when."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from smearbox.records.database import Database
+from smearbox.records.examinations import local_time
+
+
+@dataclass(frozen=True)
+class Event:
+    """`action` is in English, and is translated where it is shown. `at` is None while the clock is not trusted."""
+
+    at: datetime | None
+    reader: str
+    action: str
+    detail: str = ""
+
+
+def add_event(database: Database, event: Event) -> None:
+    with database.write() as connection:
+        connection.execute(
+            "INSERT INTO audit (at, reader, action, detail) VALUES (?, ?, ?, ?)",
+            (event.at and local_time(event.at), event.reader, event.action, event.detail),
+        )
+
+
+def latest_events(database: Database, *, limit: int, offset: int = 0) -> list[Event]:
+    with database.read() as connection:
+        rows = connection.execute("SELECT * FROM audit ORDER BY id DESC LIMIT ? OFFSET ?", (limit, offset))
+        return [
+            Event(row["at"] and datetime.fromisoformat(row["at"]), row["reader"], row["action"], row["detail"])
+            for row in rows
+        ]
