@@ -1,0 +1,110 @@
+"""The register: every examination with its result in force, found by patient code and date."""
+
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+
+from smearbox.exam.terms import Film
+from smearbox.records.database import Database
+from smearbox.records.examinations import Examination
+from smearbox.records.results import SignedResult
+
+# The index holds every run of three characters.
+_SHORTEST_FRAGMENT = 3
+_IN_PERIOD = "examined_at BETWEEN :since AND :until"
+_SHOWN = "(:simulated OR NOT simulated)"
+
+
+@dataclass(frozen=True)
+class Entry:
+    examination: Examination
+    signed: SignedResult | None
+
+
+@dataclass(frozen=True)
+class Search:
+    """Both days are included. Simulated slides are left out unless asked for."""
+
+    code: str = ""
+    since: date | None = None
+    until: date | None = None
+    simulated: bool = False
+
+
+def find_entries(database: Database, search: Search, *, limit: int, offset: int = 0) -> list[Entry]:
+    """The very code first, then codes that contain it, newest first."""
+    with database.read() as connection:
+        rows: list[sqlite3.Row] = []
+        for query in _queries(search):
+            rows += connection.execute(f"{query} LIMIT :limit", _terms(search) | {"limit": offset + limit - len(rows)})
+        return [_entry(connection, row) for row in rows[offset:]]
+
+
+def signed_entries(database: Database, search: Search) -> Iterator[Entry]:
+    """Every signed examination of the search's period, in the order in which they were examined."""
+    query = f"SELECT * FROM examinations WHERE {_IN_PERIOD} AND {_SHOWN} AND result_id ORDER BY examined_at"
+    with database.read() as connection:
+        for row in connection.execute(query, _terms(search)):
+            yield _entry(connection, row)
+
+
+def latest_read_both_ways(database: Database, *, limit: int) -> list[SignedResult]:
+    """Results in force of real slides that the box read, and the reader's eye too."""
+    with database.read() as connection:
+        rows = connection.execute(
+            """SELECT results.* FROM results CROSS JOIN examinations ON examinations.id = examination_id
+               WHERE box_finding IS NOT NULL AND method != 'box' AND result_id = results.id AND NOT simulated
+               ORDER BY results.id DESC LIMIT ?""",
+            (limit,),
+        )
+        return [SignedResult.from_row(row) for row in rows]
+
+
+def half_read_serials(database: Database, film: Film) -> list[int]:
+    """The open examinations with a slide of this film that has fields."""
+    with database.read() as connection:
+        rows = connection.execute(
+            """SELECT examinations.id FROM examinations CROSS JOIN slides ON examination_id = examinations.id
+               WHERE open AND film = ? AND EXISTS (SELECT 1 FROM fields WHERE slide_id = slides.id)""",
+            (film,),
+        )
+        return [serial for (serial,) in rows]
+
+
+def _queries(search: Search) -> list[str]:
+    """Each walks an index in the order that it lists, so a page costs the same however long the register is."""
+    dated = search.since or search.until
+    wanted = f"{_IN_PERIOD} AND {_SHOWN}" if dated else _SHOWN
+    if not search.code:
+        return [f"SELECT * FROM examinations WHERE {wanted} ORDER BY {'examined_at' if dated else 'id'} DESC"]
+    by_code = f"SELECT * FROM examinations INDEXED BY examinations_by_code WHERE {wanted} AND"
+    exact = f"{by_code} patient_code = :code ORDER BY id DESC"
+    if len(search.code) < _SHORTEST_FRAGMENT:
+        return [
+            exact,
+            f"{by_code} patient_code > :code AND patient_code < :code || char(1114111) ORDER BY patient_code",
+        ]
+    serials = f"""AND code_fragments.rowid BETWEEN
+        (SELECT coalesce(min(+id), 0) FROM examinations WHERE {_IN_PERIOD}) AND
+        (SELECT coalesce(max(+id), 0) FROM examinations WHERE {_IN_PERIOD})"""
+    containing = f"""SELECT examinations.* FROM code_fragments CROSS JOIN examinations ON id = code_fragments.rowid
+        WHERE code_fragments MATCH :phrase AND examinations.patient_code != :code AND {wanted}
+            {serials if search.since and search.until else ""}
+        ORDER BY code_fragments.rowid DESC"""
+    return [exact, containing]
+
+
+def _terms(search: Search) -> dict[str, object]:
+    return {
+        "code": search.code,
+        "phrase": '"' + search.code.replace('"', '""') + '"',
+        "since": f"{search.since or date.min}",
+        "until": f"{search.until or date.max}T24",
+        "simulated": search.simulated,
+    }
+
+
+def _entry(connection: sqlite3.Connection, row: sqlite3.Row) -> Entry:
+    result = connection.execute("SELECT * FROM results WHERE id = ?", (row["result_id"],)).fetchone()
+    return Entry(Examination.from_row(row), SignedResult.from_row(result) if result else None)

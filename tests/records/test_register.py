@@ -1,0 +1,108 @@
+from dataclasses import replace
+from datetime import date, datetime
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from registers import amend, enter, invalid, negative, positive
+from smearbox.exam.result import Outcome, Species
+from smearbox.records.examinations import Patient, Purpose, Sex, change_patient
+from smearbox.records.register import Search, find_entries, signed_entries
+from smearbox.records.totals import Month, month_totals
+
+MARCH = Month(2026, 3)
+
+
+def codes(database, *args, limit=50, offset=0, **search):
+    found = find_entries(database, Search(*args, **search), limit=limit, offset=offset)
+    return [entry.examination.patient.patient_code for entry in found]
+
+
+def test_the_very_code_comes_before_newer_codes_that_contain_it(database):
+    for code in ("412", "OPD-0412", "opd-4120", "999"):
+        enter(database, code, negative())
+    assert codes(database, "412") == ["412", "opd-4120", "OPD-0412"]
+    assert codes(database, "Opd") == ["opd-4120", "OPD-0412"]
+    assert codes(database, "412", limit=1, offset=1) == ["opd-4120"]
+    assert codes(database, "op") == ["OPD-0412", "opd-4120"]
+
+
+@pytest.mark.parametrize("code", ["=1+1", "<b>", "100%", "a_b", 'say "x"', "O'Neil", "A OR B", "x*", "Ɗan-Koné"])
+def test_a_code_is_searched_for_as_plain_text(database, code):
+    for each in (code, "1005", "aXb", "xyz", "A"):
+        enter(database, each)
+    assert codes(database, code) == [code]
+
+
+def test_an_accented_code_is_found_in_either_case(database):
+    enter(database, "KONÉ-7")
+    assert codes(database, "koné-7") == ["KONÉ-7"]
+
+
+@given(st.text(st.characters(exclude_categories=("Cs", "Cc")), max_size=12))
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_any_code_finds_itself_first(database, code):
+    serial = enter(database, code)
+    assert find_entries(database, Search(code), limit=1)[0].examination.serial == serial
+
+
+def test_both_days_of_a_period_are_included(database):
+    for code, at in [("P-1", "02-28T23:59:59"), ("P-3", "03-31T23:59:59"), ("P-2", "03-01T00:00"), ("P-4", "04-01")]:
+        enter(database, code, negative(), at=datetime.fromisoformat(f"2026-{at}"))
+    march = {"since": date(2026, 3, 1), "until": date(2026, 3, 31)}
+    assert codes(database, **march) == ["P-3", "P-2"]
+    assert codes(database, "P-", **march) == ["P-2", "P-3"]
+    assert codes(database, "p-3", **march) == ["P-3"]
+    assert codes(database, since=date(2026, 4, 1)) == ["P-4"]
+    assert [entry.examination.serial for entry in signed_entries(database, Search(**march))] == [3, 2]
+
+
+def test_simulated_slides_are_listed_only_when_asked_for(database):
+    enter(database, "SIM-1", negative(), simulated=True)
+    assert codes(database) == codes(database, "SIM") == codes(database, "SIM-1") == []
+    assert list(signed_entries(database, Search())) == []
+    assert codes(database, simulated=True) == ["SIM-1"]
+
+
+def test_a_corrected_code_is_found_by_its_new_spelling_only(database):
+    serial = enter(database, "OPD-111")
+    with database.write() as connection:
+        change_patient(connection, serial, Patient("OPD-222"))
+    assert (codes(database, "111"), codes(database, "222")) == ([], ["OPD-222"])
+
+
+def test_totals_count_diagnoses_by_age_and_sex_and_leave_the_others_out(database):
+    enter(database, "a", positive(), age_years=4.99, sex=Sex.FEMALE)
+    enter(database, "b", negative(), age_years=5, sex=Sex.FEMALE)
+    enter(database, "c", positive(species=(Species.FALCIPARUM, Species.VIVAX)), age_years=15, sex=Sex.MALE)
+    gametocytes = replace(negative(), result=replace(negative().result, outcome=Outcome.GAMETOCYTES_ONLY))
+    enter(database, "d", gametocytes, sex=Sex.MALE)
+    enter(database, "e", positive(), purpose=Purpose.FOLLOW_UP)
+    enter(database, "f", positive(), purpose=Purpose.CONTROL)
+    enter(database, "g", positive(), simulated=True)
+    enter(database, "h", invalid())
+    enter(database, "unsigned")
+    enter(database, "april", positive(), at=datetime(2026, 4, 1))
+
+    totals = month_totals(database, MARCH)
+    assert totals.positive == {("0-4", Sex.FEMALE): 1, ("15+", Sex.MALE): 1, None: 1}
+    assert totals.tested == {**totals.positive, ("5-14", Sex.FEMALE): 1}
+    assert totals.positivity == 0.75
+    assert totals.species == {Species.FALCIPARUM: 2, Species.VIVAX: 1}
+    assert totals.left_out == {"follow-up": 1, "control": 1, "simulated": 1, "invalid": 1}
+
+
+def test_totals_follow_an_amendment_and_a_corrected_patient(database):
+    serial = enter(database, "a", positive(), age_years=3, sex=Sex.MALE)
+    amend(database, serial, negative(amendment="Deposit"))
+    with database.write() as connection:
+        change_patient(connection, serial, Patient("a", 30, Sex.MALE))
+    totals = month_totals(database, MARCH)
+    assert (totals.tested, totals.positive, totals.species) == ({("15+", Sex.MALE): 1}, {}, {})
+
+
+def test_months_run_over_the_years_end():
+    assert Month(2026, 1).plus(-1) == Month(2025, 12)
+    assert Month(2028, 2).last_day == date(2028, 2, 29)
+    assert Month(2026, 12).last_day == date(2026, 12, 31)
