@@ -1,0 +1,46 @@
+"""A .tar.gz of plain files, written and read a file at a time, in memory that does not grow with their number.
+
+`tarfile` keeps a list of every member, and reads an extended header whole whatever size it claims, so only its
+header codec is used.
+"""
+
+import gzip
+import tarfile
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+LARGEST_FILE_BYTES = 16 * 2**20
+# Records pack about tenfold, and pictures not at all.
+LARGEST_RATIO = 100
+
+_BLOCK = tarfile.BLOCKSIZE
+_END = bytes(2 * _BLOCK)
+_GZIP_WINDOW = 16 + zlib.MAX_WBITS
+
+
+def pack(files: Iterable[tuple[str, bytes]]) -> Iterator[bytes]:
+    packer = zlib.compressobj(1, wbits=_GZIP_WINDOW)
+    for name, content in files:
+        header = tarfile.TarInfo(name)
+        header.size = len(content)
+        yield packer.compress(header.tobuf(tarfile.USTAR_FORMAT) + content + bytes(-len(content) % _BLOCK))
+    yield packer.compress(_END) + packer.flush()
+
+
+def unpack(path: Path) -> Iterator[tuple[str, bytes]]:
+    """Raises ValueError for a damaged archive. The checksum is at its end, so trust nothing until all is read."""
+    room = LARGEST_FILE_BYTES + LARGEST_RATIO * path.stat().st_size
+    try:
+        with gzip.open(path) as stream:
+            while (block := stream.read(_BLOCK)) != _END[:_BLOCK]:
+                header = tarfile.TarInfo.frombuf(block, "utf-8", "replace")
+                room -= _BLOCK + header.size
+                if not 0 <= header.size <= LARGEST_FILE_BYTES or room < 0:
+                    raise ValueError("it unpacks to more than a backup does")
+                yield header.name, stream.read(header.size + -header.size % _BLOCK)[: header.size]
+            # Reading to the very end is what checks the checksum.
+            if len(stream.read(2 * tarfile.RECORDSIZE)) > tarfile.RECORDSIZE:
+                raise ValueError("it goes on after its end")
+    except (gzip.BadGzipFile, EOFError, zlib.error, tarfile.TarError) as error:
+        raise ValueError(str(error)) from error
