@@ -1,0 +1,1 @@
+"""What leaves the box: the patient's report, the register's files, and the training export."""

@@ -1,0 +1,140 @@
+"""A result in the reader's language, worded once for the screen and for paper."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import TypeVar
+
+from flask_babel import format_date, format_decimal, gettext
+
+from smearbox.exam.density import Density
+from smearbox.exam.result import Gametocytes, Method, Outcome, Result, Species
+from smearbox.exam.terms import Film, Stage
+from smearbox.records.examinations import Examination, Purpose, Sex
+from smearbox.records.results import SignedResult
+from smearbox.translations import N_
+
+_Term = TypeVar("_Term")
+
+CAUTION = N_("smearbox is a counting aid with no clinical validation. The result is that of the reader who signs it.")
+
+FILMS = {Film.THICK: N_("Thick film"), Film.THIN: N_("Thin film")}
+SEXES = {Sex.FEMALE: N_("Female"), Sex.MALE: N_("Male")}
+PURPOSES = {
+    Purpose.DIAGNOSIS: N_("Diagnosis"),
+    Purpose.FOLLOW_UP: N_("Follow-up"),
+    Purpose.CONTROL: N_("Control slide"),
+}
+METHODS = {Method.BOX: N_("Box"), Method.EYE: N_("By eye"), Method.BOTH: N_("Box and eye")}
+OUTCOMES = {
+    Outcome.POSITIVE: N_("Positive"),
+    Outcome.GAMETOCYTES_ONLY: N_("Gametocytes only"),
+    Outcome.NEGATIVE: N_("No malaria parasites seen"),
+    Outcome.INVALID: N_("Invalid"),
+}
+SPECIES = {
+    Species.FALCIPARUM: "P. falciparum",
+    Species.VIVAX: "P. vivax",
+    Species.OVALE: "P. ovale",
+    Species.MALARIAE: "P. malariae",
+    Species.KNOWLESI: "P. knowlesi",
+    Species.UNDETERMINED: N_("Undetermined"),
+}
+STAGES = {
+    Stage.RING: N_("Ring"),
+    Stage.TROPHOZOITE: N_("Trophozoite"),
+    Stage.SCHIZONT: N_("Schizont"),
+    Stage.GAMETOCYTE: N_("Gametocyte"),
+}
+GAMETOCYTES = {
+    Gametocytes.NOT_ASSESSED: N_("Not assessed"),
+    Gametocytes.SEEN: N_("Seen"),
+    Gametocytes.NOT_SEEN: N_("Not seen"),
+}
+
+
+def whole(number: float) -> str:
+    return str(format_decimal(round(number)))
+
+
+def moment(at: datetime | None) -> str:
+    """With the month in letters, which reads the same way round in every country."""
+    return f"{format_date(at.date(), 'd MMM y')}, {at:%H:%M}" if at else gettext("Time not known")
+
+
+def headline(result: Result) -> str:
+    return str(gettext("Positive, count pending") if result.count_pending else gettext(OUTCOMES[result.outcome]))
+
+
+def density_text(density: Density) -> str:
+    """A thin film's leads with the percentage."""
+    text = gettext("%(number)s/µL", number=whole(density.per_ul))
+    if density.percent is not None:
+        text = gettext("%(percent)s%% of red cells (%(density)s)", percent=_percent(density.percent), density=text)
+    return str(gettext("At least %(density)s", density=text) if density.at_least else text)
+
+
+def interval_text(density: Density) -> str:
+    if density.low_percent is not None and density.high_percent is not None:
+        low, high = _percent(density.low_percent), _percent(density.high_percent)
+        return str(gettext("%(low)s to %(high)s%%", low=low, high=high))
+    return str(gettext("%(low)s to %(high)s/µL", low=whole(density.low_per_ul), high=whole(density.high_per_ul)))
+
+
+def patient_facts(examination: Examination) -> list[tuple[str, str]]:
+    patient = examination.patient
+    return _known(
+        (gettext("Patient code"), patient.patient_code),
+        (gettext("Serial number"), str(examination.serial)),
+        (gettext("Examined"), moment(examination.examined_at)),
+        (gettext("Age in years"), "" if patient.age_years is None else format_decimal(patient.age_years, "0.##")),
+        (gettext("Sex"), gettext(SEXES[patient.sex]) if patient.sex else ""),
+        (gettext("Purpose"), gettext(PURPOSES[patient.purpose])),
+    )
+
+
+def result_facts(signed: SignedResult) -> list[tuple[str, str]]:
+    """All that a result says under its headline, as pairs of a name and a value."""
+    result, limit = signed.result, signed.detection_limit_per_ul
+    by_box = result.method is not Method.EYE
+    return _known(
+        (gettext("Reason"), result.reason),
+        (gettext("Species"), listed(result.species, SPECIES)),
+        (gettext("Stages"), listed(result.stages, STAGES)),
+        (gettext("Gametocytes"), gettext(GAMETOCYTES[result.gametocytes]) if result.outcome.has_parasites else ""),
+        *(_density_facts(signed.density) if signed.density else ()),
+        (gettext("Detection limit"), gettext("%(number)s/µL", number=whole(limit)) if limit else ""),
+        (gettext("Film"), gettext(FILMS[result.film])),
+        (gettext("Standard fields"), format_decimal(signed.standard_fields, "0.#") if by_box else ""),
+        (gettext("Method"), gettext(METHODS[result.method])),
+        (gettext("Reader"), signed.reader),
+        (gettext("Signed"), moment(signed.signed_at)),
+    )
+
+
+def listed(terms: Iterable[_Term], words: Mapping[_Term, str]) -> str:
+    return ", ".join(gettext(words[term]) for term in terms)
+
+
+def _density_facts(density: Density) -> list[tuple[str, str]]:
+    numbers = {"parasites": whole(density.parasites), "cells": whole(density.cells)}
+    if density.film is Film.THICK:
+        counted = gettext("%(parasites)s parasites to %(cells)s white cells", **numbers)
+        basis = gettext("%(number)s white cells/µL", number=whole(density.cells_per_ul))
+    else:
+        counted = gettext("%(parasites)s infected among %(cells)s red cells", **numbers)
+        basis = gettext("%(number)s red cells/µL", number=whole(density.cells_per_ul))
+    return [
+        (gettext("Density"), density_text(density)),
+        (gettext("%(percent)d%% interval", percent=95), interval_text(density)),
+        (gettext("Counted"), counted),
+        (gettext("Calculated with"), basis),
+    ]
+
+
+def _percent(percent: float) -> str:
+    # Two significant digits under 1%, so that a light infection never prints as 0.
+    return str(format_decimal(percent, "0.0" if percent >= 1 else "@#"))
+
+
+def _known(*facts: tuple[str, str]) -> list[tuple[str, str]]:
+    return [(name, value) for name, value in facts if value]

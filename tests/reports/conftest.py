@@ -1,0 +1,3 @@
+from registers import database, pictures
+
+__all__ = ["database", "pictures"]
