@@ -1,0 +1,1 @@
+"""Train, adapt, quantize and evaluate smearbox's models on a host computer."""

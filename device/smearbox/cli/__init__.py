@@ -31,6 +31,6 @@ class Commands(click.Group):
 
 main = Commands(
     __name__,
-    ["scan", "serve", "bench", "doctor", "provision"],
+    ["scan", "serve", "bench", "doctor", "provision", "administrator"],
     help="Count malaria parasites on a clinic's own microscope.",
 )

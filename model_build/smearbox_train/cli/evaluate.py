@@ -1,0 +1,46 @@
+from pathlib import Path
+
+import click
+
+from smearbox.errors import SmearboxError
+from smearbox.vision.bundle import load_bundle
+from smearbox.vision.network import Int8Network
+from smearbox_train.cli import data_option, labels_path, scale_option
+from smearbox_train.datasets import read_dataset
+from smearbox_train.recipe import Recipe
+from smearbox_train.scoring.outcomes import Examiner
+from smearbox_train.scoring.thresholds import calibrate
+
+
+@click.command()
+@click.argument("bundle", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("labels", nargs=-1, type=labels_path)
+@data_option
+@scale_option
+@click.option("--report", type=click.Path(file_okay=False, path_type=Path), default="report", help="Its folder.")
+@click.option(
+    "--calibrate",
+    "calibrated",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help=("Write the bundle to this file with its thresholds, sensitivity and false rate set on these fields."),
+)
+def evaluate(
+    bundle: Path, labels: tuple[Path, ...], data: Path, um_per_px: float | None, report: Path, calibrated: Path | None
+) -> None:
+    """Score a bundle on LABELS, or on its recipe's validation sets, and write a report with plots."""
+    from smearbox_train.bundling import write_bundle
+    from smearbox_train.scoring.report import write_report
+
+    loaded = load_bundle(bundle)
+    card, network = loaded.card, Int8Network(loaded.network)
+    datasets = [read_dataset(path, um_per_px=um_per_px, film=card.film) for path in labels]
+    datasets = datasets or Recipe.model_validate(card.recipe).validation_sets(data)
+    if not datasets:
+        raise SmearboxError("The bundle's recipe has no validation set. Name the labelled fields to score it on.")
+    by_set = {dataset.name: Examiner(dataset, card).examine(network) for dataset in datasets}
+    if calibrated:
+        thresholds, performance = calibrate([outcome for some in by_set.values() for outcome in some], card.classes[1])
+        card = card.model_copy(update={"thresholds": thresholds, "performance": performance})
+        write_bundle(calibrated, card, loaded.network)
+    click.echo(write_report(card, by_set, report))
+    click.echo(f"The report is {report / 'report.md'}.")

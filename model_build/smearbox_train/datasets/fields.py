@@ -1,0 +1,81 @@
+"""What every reader of labels gives."""
+
+import math
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from smearbox.errors import SmearboxError
+from smearbox.exam.terms import Film, Label, Stage
+from smearbox.vision.detection import Box, Picture
+
+PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+
+
+class DatasetError(SmearboxError):
+    """A label file or a picture cannot be used."""
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A labelled object. `unsure`: the labeller could not tell. `rejected`: it is known not to be a `label`."""
+
+    label: Label
+    box: Box
+    stage: Stage | None = None
+    unsure: bool = False
+    rejected: bool = False
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return self.box[0] + self.box[2] / 2, self.box[1] + self.box[3] / 2
+
+    @property
+    def size(self) -> float:
+        return math.sqrt(self.box[2] * self.box[3])
+
+
+@dataclass(frozen=True)
+class Field:
+    """One picture. Every object of the `complete` classes is marked; for the others, no mark says nothing."""
+
+    path: Path | zipfile.Path
+    size: tuple[int, int]
+    um_per_px: float | None
+    group: str
+    marks: tuple[Mark, ...] = ()
+    complete: frozenset[Label] = frozenset()
+    uninfected: bool = False
+
+    @property
+    def scale(self) -> float:
+        if self.um_per_px is None:
+            raise DatasetError(f"{self.path} has no scale. Give um_per_px for its set.")
+        return self.um_per_px
+
+    def knows_all(self, label: Label) -> bool:
+        return label in self.complete or (label is Label.PARASITE and self.uninfected)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`bad_boxes` says which boxes were mended or dropped, and where they are."""
+
+    name: str
+    fields: tuple[Field, ...]
+    film: Film | None = None
+    bad_boxes: tuple[str, ...] = ()
+
+
+def load_picture(path: Path | zipfile.Path) -> Picture:
+    try:
+        content = path.read_bytes()
+    except (OSError, KeyError, zipfile.BadZipFile) as error:
+        raise DatasetError(f"The picture {path} cannot be read: {error}") from error
+    picture = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR) if content else None
+    if picture is None:
+        raise DatasetError(f"{path} is damaged, or is not a picture.")
+    return np.asarray(picture, np.uint8)

@@ -1,0 +1,118 @@
+"""A recipe: the TOML file that says what to train, on what, and for how long."""
+
+import tomllib
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
+
+from smearbox.errors import SmearboxError
+from smearbox.exam.terms import Film
+from smearbox_train.datasets import read_dataset
+from smearbox_train.datasets.fields import Dataset
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class RecipeError(SmearboxError):
+    """A recipe cannot be used."""
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Credited(_Table):
+    name: str
+    credit: str = "not stated"
+    terms: str = "not stated"
+
+
+class FieldSet(Credited):
+    """Whole fields. Paths are relative to the data folder, and `weight` is the set's share of the crops."""
+
+    train: Path
+    val: Path | None = None
+    weight: NonNegativeFloat = 1
+    um_per_px: PositiveFloat | dict[int, PositiveFloat] | None = None
+    classes: dict[str, str] = {}
+    # On a thin film: the boxes surround the parasite, not its red cell.
+    loose_boxes: bool = False
+    # The same regions through a low-cost microscope, under the same file names.
+    low_cost: Path | None = None
+
+    def read(self, path: Path, film: Film) -> Dataset:
+        return replace(read_dataset(path, um_per_px=self.um_per_px, classes=self.classes, film=film), name=self.name)
+
+
+class CropSet(Credited):
+    """Single objects in a zip, those that are parasites in its folder `parasite`."""
+
+    train: Path
+    um_per_px: PositiveFloat
+    weight: NonNegativeFloat = 1
+
+
+class Network(_Table):
+    kind: Literal["lite", "chibuta"] = "lite"
+    # The lite network's channels at strides 2, 4, 8 and 16.
+    widths: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (16, 32, 48, 64)
+
+
+class Training(_Table):
+    seed: int = Field(1, ge=0)
+    steps: PositiveInt
+    # A round ends with a checkpoint and a validation, and the next begins by mining.
+    round_steps: PositiveInt = 1500
+    batch: PositiveInt = 24
+    # With several sizes, one is drawn every ten steps, and the same film is stretched to it.
+    crop_px: Annotated[tuple[Annotated[int, Field(ge=32, multiple_of=16)], ...], Field(min_length=1)] = (112,)
+    learning_rate: PositiveFloat = 0.004
+    weight_decay: NonNegativeFloat = 0.05
+    cheap_optics: Share = 0.5
+    stain_spread: NonNegativeFloat = 1
+    grafts: Share = 0.3
+    hard_negatives: Share = 0.2
+    # A suspect of this score in a fully labelled field may be a parasite that the labellers missed.
+    doubt_above: Share = 1
+    contrastive_weight: NonNegativeFloat = 0
+
+
+class Recipe(_Table):
+    film: Film
+    um_per_px: Annotated[float, Field(ge=0.05, le=1)]
+    network: Network = Network()
+    training: Training
+    sets: Annotated[tuple[FieldSet, ...], Field(min_length=1)]
+    crops: tuple[CropSet, ...] = ()
+
+    def validation_sets(self, data: Path) -> list[Dataset]:
+        return [entry.read(data / entry.val, self.film) for entry in self.sets if entry.val]
+
+
+def read_recipe(path: Path) -> Recipe:
+    try:
+        return Recipe.model_validate(_read_tables(path, ()))
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
+        raise RecipeError(f"{path}: {'; '.join(problems)}.") from error
+
+
+def _read_tables(path: Path, children: tuple[Path, ...]) -> dict[str, object]:
+    """A recipe that `extends` another replaces that one's values, table by table."""
+    if path.resolve() in children:
+        raise RecipeError(f"{path} extends itself.")
+    try:
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise RecipeError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise RecipeError(f"{path}: {error}") from error
+    if "extends" not in tables:
+        return tables
+    merged = _read_tables(path.parent / str(tables.pop("extends")), (*children, path.resolve()))
+    for key, value in tables.items():
+        old = merged.get(key)
+        merged[key] = old | value if isinstance(old, dict) and isinstance(value, dict) else value
+    return merged

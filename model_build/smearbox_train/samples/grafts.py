@@ -1,0 +1,179 @@
+"""Graft single objects into crops. Optical densities add, so a graft takes on its new background."""
+
+import math
+import zipfile
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple, Protocol, cast
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from smearbox.vision.decode import Floats
+from smearbox.vision.normalise import resample
+from smearbox_train.datasets.fields import PICTURE_SUFFIXES, DatasetError, load_picture
+from smearbox_train.samples.crops import Crop, placing, turn, warp
+from smearbox_train.samples.scenes import CELL, DENSITY_OF, PARASITE, Scene, Status, Thing, touches
+
+_RING_UM = 4.0
+
+
+class Graft(NamedTuple):
+    """The density that an object adds to its background, centred."""
+
+    density: Floats
+    um_per_px: float
+    infected: bool
+    size_um: float
+
+
+class Donor(Protocol):
+    def graft(self, crop: Crop, rng: Generator) -> None: ...
+
+
+class CropArchive:
+    """A zip of single objects, read as they are needed."""
+
+    def __init__(self, path: Path, um_per_px: float) -> None:
+        try:
+            self._archive = zipfile.ZipFile(path)
+        except (OSError, zipfile.BadZipFile) as error:
+            raise DatasetError(f"{path} cannot be read: {error}") from error
+        self._names = [name for name in self._archive.namelist() if name.lower().endswith(PICTURE_SUFFIXES)]
+        if not self._names:
+            raise DatasetError(f"{path} holds no pictures.")
+        self._root = zipfile.Path(self._archive)
+        self.um_per_px = um_per_px
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def load(self, index: int) -> tuple[np.ndarray, bool]:
+        return load_picture(self._root / self._names[index]), "parasite" in Path(self._names[index]).parts
+
+
+class ThickSpots:
+    """Square crops of a thick film, each with a parasite or something else in its middle."""
+
+    def __init__(self, archive: CropArchive) -> None:
+        self._archive = archive
+
+    def graft(self, crop: Crop, rng: Generator) -> None:
+        for _ in range(2):
+            picture, infected = self._archive.load(int(rng.integers(len(self._archive))))
+            _on_free_film(crop, Graft(_lifted(DENSITY_OF[picture]), self._archive.um_per_px, infected, _RING_UM), rng)
+
+
+class ThickScenes:
+    """The training fields' own parasites, and as many of their look-alikes, so that a graft as such tells nothing."""
+
+    def __init__(self, scenes: Sequence[Scene]) -> None:
+        self._parasites = [(s, t) for s in scenes for t in s.marked if t.kind == PARASITE and t.status is Status.SURE]
+        self._others = [(scene, thing) for scene in scenes for thing in scene.hard]
+
+    def graft(self, crop: Crop, rng: Generator) -> None:
+        for infected, pool in ((True, self._parasites), (False, self._others)):
+            if pool:
+                scene, thing = pool[rng.integers(len(pool))]
+                size_um = max(thing.width, thing.height, 3.0)
+                side = round((size_um * 1.2 + 2) / scene.um_per_px)
+                centre = thing.x / scene.um_per_px - 0.5, thing.y / scene.um_per_px - 0.5
+                patch = cv2.getRectSubPix(scene.transmittance, (side, side), centre)
+                _on_free_film(crop, Graft(_lifted(DENSITY_OF[patch]), scene.um_per_px, infected, size_um), rng)
+
+
+class RedCells:
+    """Single red cells on black. They make whole films, or lend their inclusions to a crop's own cells."""
+
+    def __init__(self, archive: CropArchive, um_per_px: float) -> None:
+        self._archive, self._um_per_px = archive, um_per_px
+        self._cell = cache(self._prepare)
+
+    def graft(self, crop: Crop, rng: Generator) -> None:
+        parasites = [thing for thing in crop.things if thing.kind == PARASITE]
+        hosts = [
+            thing
+            for thing in crop.things
+            if thing.kind == CELL
+            and thing.status is Status.SURE
+            and 0 < min(thing.x, thing.y) <= max(thing.x, thing.y) < crop.side_um
+            and not any(touches(thing, parasite) for parasite in parasites)
+        ]
+        if not hosts:
+            return
+        if rng.random() < 0.5:
+            self._lend_inclusions(crop, hosts, rng)
+        else:
+            self._replace_film(crop, hosts[0], rng)
+
+    def _lend_inclusions(self, crop: Crop, hosts: list[Thing], rng: Generator) -> None:
+        for index in rng.permutation(len(hosts))[:2]:
+            host, (_, _, inclusions) = hosts[index], self._cell(int(rng.integers(len(self._archive))))
+            # An inclusion that lay on its cell's rim was cut off with it.
+            if inclusions.infected and inclusions.density.max() < 0.15:
+                continue
+            zoom = min(0.9 * min(host.width, host.height) / inclusions.size_um, 1.2)
+            _add(crop, inclusions, (host.x, host.y), zoom, rng.uniform(0.9, 2.0), rng)
+            if inclusions.infected:
+                crop.things.append(host._replace(kind=PARASITE))
+
+    def _replace_film(self, crop: Crop, model: Thing, rng: Generator) -> None:
+        """A cell on black has lost its background, so it is dyed like a cell of the crop that it replaces."""
+        side = max(round(model.width * 0.8 / crop.um_per_px), 1)
+        x, y = (max(round(value / crop.um_per_px) - side // 2, 0) for value in (model.x, model.y))
+        dye = np.median(crop.density[y : y + side, x : x + side].reshape(-1, 3), axis=0).clip(0.06)
+        contrast = rng.uniform(0.9, 1.3) * max(float(dye.mean()) / 0.25, 1) ** 0.5
+        crop.density[:], crop.known[:], crop.things = 0, True, []
+        for x_um, y_um in rng.uniform(0, crop.side_um, (9, 2)).tolist():
+            if any(math.hypot(x_um - other.x, y_um - other.y) < 7 for other in crop.things):
+                continue
+            outline, cell, _ = self._cell(int(rng.integers(len(self._archive))))
+            dyed = (cell.density * contrast + outline[..., None] * dye * rng.uniform(0.85, 1.15)).clip(0)
+            zoom = rng.uniform(0.85, 1.25)
+            _add(crop, cell._replace(density=dyed.astype(np.float32)), (x_um, y_um), zoom, 1, rng)
+            kinds = (CELL, PARASITE) if cell.infected else (CELL,)
+            crop.things += [Thing(x_um, y_um, cell.size_um * zoom, cell.size_um * zoom, kind) for kind in kinds]
+
+    def _prepare(self, index: int) -> tuple[Floats, Graft, Graft]:
+        """A cell's soft outline, its density against its own body, and its small dark inclusions alone."""
+        picture, infected = self._archive.load(index)
+        inside = cv2.erode((picture.max(axis=2) > 50).astype(np.uint8), np.ones((5, 5), np.uint8), borderValue=(0,))
+        body = np.median(picture[inside > 0], axis=0) if inside.any() else np.full(3, 255)
+        picture[inside == 0] = body
+        zoom = self._archive.um_per_px / self._um_per_px
+        size = max(round(picture.shape[1] * zoom), 1), max(round(picture.shape[0] * zoom), 1)
+        picture = resample(picture, size)
+        outline = cast(Floats, cv2.GaussianBlur(cv2.resize(inside.astype(np.float32), size), (0, 0), 0.8))
+        density = DENSITY_OF[picture]
+        smooth = DENSITY_OF[cv2.medianBlur(picture, round(_RING_UM / self._um_per_px) | 1)]
+        against_body = (density - DENSITY_OF[body.astype(int)]) * outline[..., None]
+        inclusions = (density - smooth).clip(0) * outline[..., None]
+        size_um = math.sqrt(size[0] * size[1]) * self._um_per_px
+        return outline, *(Graft(d, self._um_per_px, infected, size_um) for d in (against_body, inclusions))
+
+
+def _lifted(density: Floats) -> Floats:
+    """Take away the background, as the patch's border shows it, and fade out towards that border."""
+    border = np.concatenate([density[0], density[-1], density[:, 0], density[:, -1]])
+    y, x = (np.linspace(-1, 1, side, dtype=np.float32) for side in density.shape[:2])
+    fade = ((1 - np.hypot(x, y[:, None])) * 4).clip(0, 1)
+    return cast(Floats, (density - np.median(border, axis=0)).clip(-0.04) * fade[..., None])
+
+
+def _on_free_film(crop: Crop, graft: Graft, rng: Generator) -> None:
+    x, y = rng.uniform(2, crop.side_um - 2, 2).tolist()
+    taken = any(math.hypot(x - t.x, y - t.y) < (t.width + graft.size_um) / 2 + 1 for t in crop.things)
+    if not taken:
+        zoom = rng.uniform(0.85, 1.2)
+        _add(crop, graft, (x, y), zoom, rng.uniform(0.8, 1.25), rng)
+        size_um = graft.size_um * zoom
+        crop.things.append(Thing(x, y, size_um, size_um, PARASITE, Status.SURE if graft.infected else Status.ABSENT))
+
+
+def _add(crop: Crop, graft: Graft, at_um: tuple[float, float], zoom: float, strength: float, rng: Generator) -> None:
+    middle = graft.density.shape[1] / 2, graft.density.shape[0] / 2
+    target = at_um[0] / crop.um_per_px, at_um[1] / crop.um_per_px
+    matrix = placing(turn(rng, zoom * graft.um_per_px / crop.um_per_px), middle, target)
+    crop.density += warp(graft.density * np.float32(strength), matrix, len(crop.density), 0)

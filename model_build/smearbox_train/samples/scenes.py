@@ -1,0 +1,104 @@
+"""A scene: a normalised field held in memory, with its objects measured in micrometres."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smearbox.exam.terms import REFERENCE_CELL, Film, Label, Stage
+from smearbox.vision.detection import Picture
+from smearbox.vision.normalise import WHITE, View, normalise, resample
+from smearbox_train.datasets.fields import Field, Mark, load_picture
+
+PARASITE, CELL = 0, 1
+NO_STAGE = -1
+# Scenes are kept this much finer than the working scale, so that turning a crop does not soften it.
+_OVERSAMPLING = 1.4
+DENSITY_OF = np.log(WHITE / np.arange(256).clip(4)).astype(np.float32)
+
+
+class Status(IntEnum):
+    SURE = 0
+    LOOSE = 1  # it is there, but its box is not the one to learn
+    UNSURE = 2
+    ABSENT = 3
+
+
+class Thing(NamedTuple):
+    """An object by its centre. `kind` is PARASITE or CELL."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    kind: int
+    status: Status = Status.SURE
+    stage: int = NO_STAGE
+
+
+@dataclass
+class Scene:
+    """`complete` says, for each kind, whether no mark means no object. Mining fills `guessed` and `hard`."""
+
+    transmittance: Picture
+    lit: NDArray[np.uint8]
+    um_per_px: float
+    marked: list[Thing]
+    complete: tuple[bool, bool]
+    low_cost: Picture | None = None
+    guessed: list[Thing] | None = None
+    hard: list[Thing] = field(default_factory=list)
+
+    @property
+    def things(self) -> list[Thing]:
+        return self.marked + (self.guessed or [])
+
+    @property
+    def known(self) -> tuple[bool, bool]:
+        return self.complete if self.guessed is None else (True, True)
+
+    @property
+    def size_um(self) -> tuple[float, float]:
+        return self.lit.shape[1] * self.um_per_px, self.lit.shape[0] * self.um_per_px
+
+    def view(self, um_per_px: float) -> View:
+        """This scene as the detector would see it. What is found in it is in micrometres."""
+        size = max(round(self.size_um[0] / um_per_px), 1), max(round(self.size_um[1] / um_per_px), 1)
+        transmittance = resample(self.transmittance, size)
+        return View(transmittance, transmittance, resample(self.lit, size), um_per_px, (um_per_px, um_per_px))
+
+
+def load_scene(field: Field, film: Film, working_um_per_px: float, *, loose_boxes: bool = False) -> Scene:
+    view = normalise(load_picture(field.path), field.scale, max(field.scale, working_um_per_px / _OVERSAMPLING))
+    labels = Label.PARASITE, REFERENCE_CELL[film]
+    things = [_thing(mark, field.scale, loose_boxes) for mark in field.marks if mark.label in labels]
+    if film is Film.THIN:
+        things += _host_cells(things)
+    complete = field.knows_all(labels[PARASITE]), field.knows_all(labels[CELL])
+    return Scene(view.transmittance, view.lit, view.um_per_px, things, complete)
+
+
+def _thing(mark: Mark, um_per_px: float, loose_boxes: bool) -> Thing:
+    kind = PARASITE if mark.label is Label.PARASITE else CELL
+    status = Status.LOOSE if loose_boxes and kind == PARASITE else Status.SURE
+    status = Status.ABSENT if mark.rejected else Status.UNSURE if mark.unsure else status
+    x, y, width, height = (value * um_per_px for value in (*mark.centre, *mark.box[2:]))
+    return Thing(x, y, width, height, kind, status, list(Stage).index(mark.stage) if mark.stage else NO_STAGE)
+
+
+def _host_cells(things: list[Thing]) -> list[Thing]:
+    """An infected cell is a red cell too, though some sets mark it only once."""
+    cells = [thing for thing in things if thing.kind == CELL]
+    return [
+        thing._replace(kind=CELL, stage=NO_STAGE)
+        for thing in things
+        if thing.kind == PARASITE and thing.status is Status.SURE and not any(touches(thing, cell) for cell in cells)
+    ]
+
+
+def touches(a: Thing, b: Thing) -> bool:
+    """Whether two things are the same object: one's centre is within the other."""
+    reach = max(a.width, a.height, b.width, b.height, 5.0) / 2
+    return (a.x - b.x) ** 2 + (a.y - b.y) ** 2 < reach**2

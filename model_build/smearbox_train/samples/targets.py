@@ -1,0 +1,96 @@
+"""What each of a network's outputs should say about a crop."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smearbox.vision.bundle import Layout
+from smearbox.vision.decode import Floats
+from smearbox_train.samples.crops import Crop
+from smearbox_train.samples.scenes import CELL, NO_STAGE, PARASITE, Status
+
+MAX_THINGS, BAG = 32, 12
+# Labels are not centred exactly, so a thing is found if any slot this near to its mark fires.
+_BAG_RADIUS_UM, _LOOSE_BAG_RADIUS_UM = 1.3, 3.0
+# The smallest labelled boxes hold a chromatin dot without its ring.
+_MIN_BOX_UM = 3.5
+# So near to a crop's edge, too little of a thing shows to judge it.
+_EDGE_UM = {PARASITE: 2.0, CELL: 0.8}
+
+
+class Targets(NamedTuple):
+    """By slot, which is one anchor in one cell of one head, or by thing."""
+
+    background: Floats  # (slots, kinds): how much a score there counts as false
+    bags: NDArray[np.int32]  # (things, BAG): the slots of which one must fire
+    kinds: Floats  # (things, kinds): one-hot, or zero for padding
+    boxes: Floats  # (slots, 4)
+    box_weights: Floats  # (slots,)
+    stages: Floats  # (slots, stages): weighted one-hot
+
+
+class Slots:
+    """All the predictions for a crop of one size, in the order of the flattened heads."""
+
+    def __init__(self, layout: Layout, side_px: int) -> None:
+        table = np.array(
+            [
+                (column + 0.5, row + 0.5, head.stride, *anchor)
+                for head in layout.heads
+                for row in range(side_px // head.stride)
+                for column in range(side_px // head.stride)
+                for anchor in head.anchors_um
+            ],
+            np.float32,
+        )
+        centres_px = table[:, :2] * table[:, 2:3]
+        self._columns, self._rows = centres_px.astype(int).T
+        self._centres, self._cell_um = centres_px * layout.um_per_px, table[:, 2] * layout.um_per_px
+        self._anchors, self._stages = table[:, 3:], len(layout.stages)
+        self._anchored = len(np.unique(self._anchors, axis=0)) > 1
+
+    def targets(self, crop: Crop) -> Targets:
+        slots = len(self._centres)
+        result = Targets(
+            crop.known[self._rows, self._columns].astype(np.float32),
+            np.zeros((MAX_THINGS, BAG), np.int32),
+            np.zeros((MAX_THINGS, 2), np.float32),
+            np.zeros((slots, 4), np.float32),
+            np.zeros(slots, np.float32),
+            np.zeros((slots, self._stages), np.float32),
+        )
+        absent_first = sorted(crop.things, key=lambda thing: thing.status is not Status.ABSENT)
+        for index, thing in enumerate(absent_first):
+            offsets = np.array(thing[:2], np.float32) - self._centres
+            distance = np.hypot(offsets[:, 0], offsets[:, 1])
+            size = np.maximum(np.array(thing[2:4], np.float32), _MIN_BOX_UM)
+            radius = _LOOSE_BAG_RADIUS_UM if thing.status is Status.LOOSE else _BAG_RADIUS_UM
+            body = max(float(size.min()) * 0.3, radius + 0.4)
+            if thing.status is Status.ABSENT:
+                result.background[distance < body, thing.kind] = 1
+                continue
+            bag = self._bag(distance, size, radius)
+            inset = min(thing.x, thing.y, crop.side_um - thing.x, crop.side_um - thing.y)
+            doubtful = thing.status is Status.UNSURE or inset < _EDGE_UM[thing.kind] or index >= MAX_THINGS
+            result.background[:, thing.kind] *= ((distance - body) / body + (not doubtful) * 0.3).clip(0, 1) ** 2
+            result.background[bag, thing.kind] = 0
+            if not doubtful:
+                result.bags[index], result.kinds[index, thing.kind] = np.resize(bag, BAG), 1
+            if thing.status is Status.SURE and inset > 0:
+                near = bag if self._anchored else np.flatnonzero(distance < body + 0.5)
+                result.boxes[near, :2] = offsets[near] / self._cell_um[near, None]
+                result.boxes[near, 2:] = np.log(size / self._anchors[near])
+                result.box_weights[near] = 1 / max(len(near), 1)
+                if thing.stage != NO_STAGE and self._stages and not doubtful:
+                    result.stages[near, thing.stage] = 1 / len(near)
+        return result
+
+    def _bag(self, distance: Floats, size: Floats, radius_um: float) -> NDArray[np.intp]:
+        if self._anchored:
+            # As in YOLOv3: the anchor of the most similar shape, in the cell that holds the centre.
+            overlap = np.minimum(self._anchors, size).prod(axis=1)
+            likeness = overlap / (self._anchors.prod(axis=1) + size.prod() - overlap)
+            return np.array([np.where(likeness == likeness.max(), distance, np.inf).argmin()])
+        nearest = np.argsort(distance)[:BAG]
+        return nearest[: max(int((distance[nearest] < radius_um).sum()), 1)]

@@ -1,0 +1,63 @@
+"""Choose a bundle's thresholds, and measure what it misses and invents at each score."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from smearbox.errors import SmearboxError
+from smearbox.exam.performance import OperatingPoint, Performance
+from smearbox.exam.terms import Label
+from smearbox_train.scoring.figures import Ranking, fully_labelled
+from smearbox_train.scoring.outcomes import MIN_SCORE, Outcome
+
+SCORES = [round(score, 2) for score in np.arange(MIN_SCORE, 0.995, 0.01).tolist()]
+# A miss costs more than a suspect that a reader rejects.
+_RECALL_WEIGHT = {Label.PARASITE: 1.5, Label.WBC: 1.0, Label.RBC: 1.0}
+_AS_GOOD = 0.01
+
+
+def rates(outcomes: Sequence[Outcome], label: Label) -> tuple[Ranking, Ranking]:
+    """The rankings to take sensitivity from, and false finds.
+
+    Misses are known wherever an object is marked. False finds are known where every object is; with no such
+    field, every find without a mark is taken as false, which can only overstate them.
+    """
+    return Ranking.of(outcomes, label), Ranking.of(fully_labelled(outcomes, label) or outcomes, label)
+
+
+def choose_threshold(outcomes: Sequence[Outcome], label: Label) -> float:
+    """The lowest score whose F-measure is as good as the best: poorer optics lower the scores."""
+    marked, judged = rates(outcomes, label)
+    if not marked.labelled:
+        raise SmearboxError(f"The validation fields have no labelled {label} to set a threshold by.")
+    weight = _RECALL_WEIGHT[label] ** 2
+    right = np.array([marked.counts_from(score)[0] for score in SCORES])
+    wrong = np.array([judged.counts_from(score)[1] for score in SCORES]) * marked.film_mm2 / judged.film_mm2
+    measure = (1 + weight) * right / (weight * marked.labelled + right + wrong)
+    return SCORES[int(np.argmax(measure >= measure.max() - _AS_GOOD))]
+
+
+def curve(outcomes: Sequence[Outcome]) -> tuple[OperatingPoint, ...]:
+    marked, judged = rates(outcomes, Label.PARASITE)
+    return tuple(
+        OperatingPoint(
+            score,
+            round(marked.counts_from(score)[0] / marked.labelled, 4),
+            round(judged.counts_from(score)[1] / judged.film_mm2, 2),
+        )
+        for score in SCORES
+    )
+
+
+def cell_figures(outcomes: Sequence[Outcome], cell: Label, threshold: float) -> tuple[float, float]:
+    """Sensitivity and precision. Neither is ever 0, since counts are divided by them."""
+    ranking = rates(outcomes, cell)[1]
+    right, wrong = ranking.counts_from(threshold)
+    return round((right + 1) / (ranking.labelled + 1), 4), round((right + 1) / (right + wrong + 1), 4)
+
+
+def calibrate(outcomes: Sequence[Outcome], cell: Label) -> tuple[dict[Label, float], Performance]:
+    thresholds = {label: choose_threshold(outcomes, label) for label in (Label.PARASITE, cell)}
+    parasites = sum(len(outcome.marks(Label.PARASITE)) for outcome in outcomes)
+    cells = cell_figures(outcomes, cell, thresholds[cell])
+    return thresholds, Performance(thresholds[Label.PARASITE], curve(outcomes), parasites, *cells)

@@ -1,0 +1,85 @@
+"""A run: the folder that holds one recipe's checkpoint, log and weights."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import keras
+import numpy as np
+from pydantic import BaseModel
+
+from smearbox.errors import SmearboxError
+from smearbox.vision.bundle import Layout
+from smearbox_train import networks
+from smearbox_train.recipe import Recipe, RecipeError
+from smearbox_train.samples.material import load_material
+from smearbox_train.samples.scenes import Status
+from smearbox_train.scoring.outcomes import Examiner
+from smearbox_train.scoring.figures import headline
+from smearbox_train.training.trainer import Trainer
+
+_PLAN, _CHECKPOINT, _WEIGHTS, _LOG = "plan.json", "checkpoint.npz", "weights.npz", "log.jsonl"
+
+
+class Plan(BaseModel):
+    recipe: Recipe
+    layout: Layout
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @property
+    def plan(self) -> Plan:
+        if not (self.folder / _WEIGHTS).exists():
+            raise SmearboxError(f"{self.folder} holds no trained weights. Run `smearbox-train train` first.")
+        return Plan.model_validate_json((self.folder / _PLAN).read_bytes())
+
+    def model(self) -> keras.Model:
+        """The float model as of the last finished round."""
+        plan = self.plan
+        model = networks.build(plan.recipe, plan.layout)
+        networks.load_weights(model, self.folder / _WEIGHTS)
+        return model
+
+    def train(self, recipe: Recipe, data: Path, say: Callable[[str], None]) -> None:
+        """Train, or go on from the last finished round."""
+        checkpoint = self.folder / _CHECKPOINT
+        if checkpoint.exists() and self.plan.recipe != recipe:
+            raise SmearboxError(f"{self.folder} holds a run of another recipe. Delete it, or name another folder.")
+        material = load_material(recipe, data)
+        marked = [thing for scene in material.scenes for thing in scene.marked if thing.status <= Status.LOOSE]
+        if not marked:
+            raise RecipeError("None of the recipe's sets has a labelled object to train on.")
+        layout = networks.layout_for(recipe, [(t.width, t.height) for t in marked if t.status is Status.SURE])
+        examiners = [Examiner(dataset, layout) for dataset in recipe.validation_sets(data)]
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / _PLAN).write_text(Plan(recipe=recipe, layout=layout).model_dump_json(indent=1))
+        trainer = Trainer(recipe, layout)
+        if checkpoint.exists():
+            with np.load(checkpoint) as saved:
+                for variable, value in zip(trainer.state, saved.values(), strict=True):
+                    variable.assign(value)
+            say(f"Resuming at step {trainer.steps_done}.")
+        started_s = time.process_time()
+        for loss in trainer.rounds(material):
+            self._save(trainer)
+            figures = {examiner.name: headline(examiner.examine(trainer.network)) for examiner in examiners}
+            spent_s, started_s = time.process_time() - started_s, time.process_time()
+            entry = {"step": trainer.steps_done, "loss": round(loss, 4), "cpu_s": round(spent_s), "val": figures}
+            with (self.folder / _LOG).open("a") as log:
+                print(json.dumps(entry), file=log)
+            say(f"step {trainer.steps_done}/{recipe.training.steps}  loss {loss:.3f}  {spent_s:.0f} core-s")
+            for name, values in figures.items():
+                say(f"  {name}: " + ", ".join(f"{key} {value:.3f}" for key, value in values.items()))
+
+    def _save(self, trainer: Trainer) -> None:
+        # Renamed into place, so that a kill leaves the last round whole.
+        partial = self.folder / "partial.npz"
+        networks.save_weights(trainer.average, partial)
+        partial.replace(self.folder / _WEIGHTS)
+        np.savez(partial, *(variable.numpy() for variable in trainer.state))
+        partial.replace(self.folder / _CHECKPOINT)
