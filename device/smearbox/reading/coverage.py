@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -10,21 +9,13 @@ import numpy as np
 from smearbox.reading.field_state import OBJECT, FieldState, FieldStateError, Link, Objects
 from smearbox.reading.layout import Layout
 from smearbox.vision.landmarks import LandmarkIndex, Landmarks, landmarks_of
-from smearbox.vision.motion import Match, Relief, find_motion, match_near
-from smearbox.vision.texture import Grey, fill
+from smearbox.vision.motion import Match, Relief, Shift, find_motion, match_near
+from smearbox.vision.texture import Grey
 
 # Errors add up along a track. Fields further apart in the reading than this are matched afresh where they meet.
 _SAME_PASS_FIELDS = 24
 _MOST_PASSES = 3
 _SAME_PLACE_PX = 4.0
-
-
-@dataclass(frozen=True)
-class Beneath:
-    """What was counted under a frame, in the frame's own coarse pixels."""
-
-    covered: Grey
-    objects: Objects
 
 
 class Coverage:
@@ -55,10 +46,14 @@ class Coverage:
         for state in kept:
             self._lay(state)
 
-    def follow(self, relief: Relief, last_seen: Link) -> tuple[Link, Match] | None:
-        """Match a frame with the field nearest to where the stage last was."""
-        for number, _ in self._recognisable(self.layout.around(last_seen, relief.detail.shape))[:1]:
-            if match := find_motion(self._relief(number), relief):
+    def follow(self, relief: Relief, last_seen: Link, step: Shift | None) -> tuple[Link, Match] | None:
+        """Match a frame with the field nearest to where the stage last was. It probably took the same `step` again."""
+        for number, (x, y) in self._recognisable(self.layout.around(last_seen, relief.detail.shape))[:1]:
+            earlier = self._relief(number)
+            match = match_near(earlier, relief, (x + step[0], y + step[1])) if step else None
+            if match is None or match.at_rest:
+                match = find_motion(earlier, relief)
+            if match:
                 return (number, match.shift), match
         return None
 
@@ -83,22 +78,31 @@ class Coverage:
                         links.append((number, match.shift))
         return links
 
-    def beneath(self, links: Sequence[Link], shape: tuple[int, ...]) -> Beneath:
-        """Each field is placed by the link that is nearest to it in the reading, which has drifted least from it."""
-        placed: dict[int, tuple[int, tuple[float, float]]] = {}
+    def beneath(self, links: Sequence[Link], shape: tuple[int, ...]) -> list[Link]:
+        """The fields under a frame, each placed by the link nearest to it in the reading, which has drifted least."""
+        placed: dict[int, tuple[int, Shift]] = {}
         for link in links:
             for number, shift in self.layout.around(link, shape):
                 candidate = abs(number - link[0]), shift
                 placed[number] = min(placed.get(number, candidate), candidate)
-        covered = np.zeros(shape, np.uint8)
-        states = [self.layout.fields[number].state for number in placed]
-        shifts = [shift for _, shift in placed.values()]
-        for state, (x, y) in zip(states, shifts, strict=True):
-            paint(covered, state, -x, -y)
-        objects = np.frombuffer(bytearray().join(state.packed_objects for state in states), OBJECT)
-        counts = [len(state.packed_objects) // OBJECT.itemsize for state in states]
-        objects["place"] -= np.repeat(np.reshape(shifts, (-1, 2)), counts, axis=0)
-        return Beneath(covered, objects)
+        return [(number, shift) for number, (_, shift) in placed.items()]
+
+    def uncovered(self, film: Grey, beneath: Sequence[Link]) -> Grey:
+        """The part of a frame's film that none of the fields beneath it has read."""
+        new = film.copy()
+        for number, (x, y) in beneath:
+            field = self.layout.fields[number]
+            # On the patch's own grid, so that many steps of less than a pixel still add up.
+            field.paint(new, round(field.x) - round(field.x + x), round(field.y) - round(field.y + y), value=0)
+        return new
+
+    def objects(self, beneath: Sequence[Link]) -> Objects:
+        """What the fields beneath a frame saw, in the frame's own coarse pixels."""
+        packed = [self.layout.fields[number].state.packed_objects for number, _ in beneath]
+        objects = np.frombuffer(bytearray().join(packed), OBJECT)
+        shifts = np.reshape([shift for _, shift in beneath], (-1, 2))
+        objects["place"] -= np.repeat(shifts, [len(part) // OBJECT.itemsize for part in packed], axis=0)
+        return objects
 
     def _lay(self, state: FieldState) -> None:
         self.layout.add(state)
@@ -117,19 +121,6 @@ class Coverage:
 
     def _decode_relief(self, number: int) -> Relief:
         return _relief_of(self.layout.fields[number].state)
-
-
-def paint(mask: Grey, state: FieldState, x: float, y: float, zoom: float = 1.0) -> None:
-    """Mark the film that a field read, with the corner of its frame at (x, y) before zooming."""
-    outline = state.outline
-    for left, top, width, height in state.windows:
-        left_px, top_px = max(round((x + left) * zoom), 0), max(round((y + top) * zoom), 0)
-        right_px, bottom_px = max(round((x + left + width) * zoom), 0), max(round((y + top + height) * zoom), 0)
-        if (part := mask[top_px:bottom_px, left_px:right_px]).size:
-            fill(
-                part,
-                (outline + np.array([x, y], np.float32)) * np.float32(zoom) - np.array([left_px, top_px], np.float32),
-            )
 
 
 def _relief_of(state: FieldState) -> Relief:

@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from smearbox.reading.coverage import paint
 from smearbox.reading.field_state import Link
 from smearbox.reading.layout import Laid, Layout
 from smearbox.vision.texture import Outline
@@ -49,7 +48,7 @@ class CoverageMap:
         for patch, place in zip(patches, places, strict=True):
             origin = place - patch.corner + (span - extent) / 2
             for field in patch.fields:
-                paint(covered, field.state, field.x + origin[0], field.y + origin[1], zoom)
+                field.paint(covered, field.x + origin[0], field.y + origin[1], value=255, zoom=zoom)
             if patch.in_view is not None:
                 in_view.append(np.rint((patch.in_view + origin) * zoom).astype(np.int32))
         picture = np.where(covered[..., None] > 0, _COVERED, _BACKGROUND).astype(np.uint8)

@@ -4,7 +4,16 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from smearbox.errors import SmearboxError
 from smearbox.vision.motion import Shift
@@ -39,6 +48,7 @@ class FieldState(BaseModel):
     version: Literal[1] = 1
     number: NonNegativeInt
     area_mm2: float = Field(ge=0)
+    shape: tuple[PositiveInt, PositiveInt]
     links: tuple[Link, ...]
     windows: tuple[Window, ...]
     packed_outline: bytes = Field(min_length=CORNER.itemsize)
@@ -47,7 +57,7 @@ class FieldState(BaseModel):
 
     @field_validator("packed_outline", "packed_objects")
     @classmethod
-    def _holds_whole_records(cls, packed: bytes, about: Any) -> bytes:
+    def _holds_whole_records(cls, packed: bytes, about: ValidationInfo) -> bytes:
         np.frombuffer(packed, CORNER if about.field_name == "packed_outline" else OBJECT)
         return packed
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from smearbox.exam.terms import Film
 from smearbox.reading.outcome import Advice
-from smearbox.vision.film_kind import is_print, pattern_of
+from smearbox.vision.film_kind import is_print, is_stained, pattern_of
+from smearbox.vision.normalise import View
 from smearbox.vision.objective import NucleusWatch, red_cells_changed_size
 from smearbox.vision.quality import Reason
 from smearbox.vision.texture import Texture
@@ -28,9 +29,9 @@ class FilmGate:
         self._nuclei = NucleusWatch()
         self._new_share = 0.0
 
-    def refusal(self, texture: Texture, *, joined: bool, new_share: float) -> Refusal | None:
+    def refusal(self, view: View, texture: Texture, *, joined: bool, new_share: float) -> Refusal | None:
         """`joined` says that the frame overlaps counted film, and `new_share` how much of it is new."""
-        if not joined and is_print(texture):
+        if not joined and (not is_stained(view, texture) or is_print(texture)):
             return Refusal(Reason.NOT_A_FILM)
         if self._film is Film.THIN:
             # What joins a thin film is thin film, however few its cells.

@@ -5,8 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
+import cv2
+import numpy as np
+
 from smearbox.reading.field_state import FieldState, Link
 from smearbox.vision.motion import Shift
+from smearbox.vision.texture import Grey, fill
 
 # Left, top, right, bottom.
 Bounds = tuple[float, float, float, float]
@@ -20,9 +24,22 @@ class Laid:
 
     state: FieldState
     bounds: Bounds
+    lit_throughout: bool
     patch: int
     x: float = 0.0
     y: float = 0.0
+
+    def paint(self, mask: Grey, x: float, y: float, *, value: int, zoom: float = 1.0) -> None:
+        """Mark the film that this field read, with the corner of its frame at (x, y) before zooming."""
+        for left, top, width, height in self.state.windows:
+            edges = x + left, y + top, x + left + width, y + top + height
+            left_px, top_px, right_px, bottom_px = (max(round(edge * zoom), 0) for edge in edges)
+            part = mask[top_px:bottom_px, left_px:right_px]
+            if self.lit_throughout:
+                part[:] = value
+            elif part.size:
+                corner = np.array([x * zoom - left_px, y * zoom - top_px], np.float32)
+                fill(part, self.state.outline * np.float32(zoom) + corner, value)
 
 
 class Layout:
@@ -34,7 +51,9 @@ class Layout:
     def add(self, state: FieldState) -> None:
         """A field that overlaps several patches joins them."""
         outline = state.outline
-        field = Laid(state, (*outline.min(axis=0).tolist(), *outline.max(axis=0).tolist()), patch=state.number)
+        left, top, width, height = cv2.boundingRect(outline)
+        lit_throughout = cv2.contourArea(outline) == (state.shape[0] - 1) * (state.shape[1] - 1)
+        field = Laid(state, (left, top, left + width, top + height), lit_throughout, patch=state.number)
         if state.links:
             field.patch, (field.x, field.y) = self.place_of(state.links[0])
         self.fields.append(field)

@@ -8,7 +8,7 @@ from typing import cast
 
 import cv2
 import numpy as np
-from PIL import Image, ImageCms, ImageFile, ImageOps, TiffImagePlugin
+from PIL import Image, ImageCms, ImageFile, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from smearbox.reading.files import MAX_PIXELS, TooLargeError, UnreadableError, check_pixels, open_source
 from smearbox.vision.detection import Picture
@@ -35,7 +35,7 @@ def read_picture(path: Path) -> Picture:
             with Image.open(file, formats=_FORMATS) as image:
                 _check_header(path, image)
                 return _decode_16_bits(image, file) if _has_16_bits(image) else _decode(image)
-        except Image.UnidentifiedImageError as error:
+        except UnidentifiedImageError as error:
             raise UnreadableError(
                 f"{path} is damaged, or in a format that smearbox does not read, such as HEIC or RAW. Save pictures as "
                 "JPEG, PNG, TIFF, BMP or WebP, and videos as MP4 or MOV. On an iPhone, choose Settings > Camera > "

@@ -19,6 +19,7 @@ CLEARLY_BETTER = 0.15
 # A cell that an edge cuts in half has its centre a quarter of its width off.
 _REACH_OF_SIZE = 0.4
 _REACH_PX = 2.0 / COARSE_UM_PER_PX, 5.0 / COARSE_UM_PER_PX
+_SIDES = np.array([[(1, 0)], [(-1, 0)], [(0, 1)], [(0, -1)]])
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Sighted:
 def as_objects(
     detections: Sequence[Detection], thresholds: Mapping[Label, float], zoom: tuple[float, float], film: Grey
 ) -> Objects:
-    """`zoom` takes source pixels to those of `film`, the mask of what was read. Keys are left for `sight`."""
+    """`zoom` takes source pixels to those of `film`, the mask of lit film. Keys are left for `sight`."""
     objects = np.zeros(len(detections), OBJECT)
     boxes = np.reshape([detection.box for detection in detections], (-1, 4)) * (zoom * 2)
     objects["place"] = boxes[:, :2] + boxes[:, 2:] / 2 - 0.5
@@ -40,9 +41,10 @@ def as_objects(
     objects["score"] = [detection.score for detection in detections]
     objects["parasite"] = [detection.label is Label.PARASITE for detection in detections]
     objects["counted"] = [detection.score >= thresholds[detection.label] for detection in detections]
-    room = cv2.distanceTransform(cv2.copyMakeBorder(film, 1, 1, 1, 1, cv2.BORDER_CONSTANT), cv2.DIST_L1, 3)
-    x, y = (np.rint(objects["place"]).astype(np.intp) + 1).clip(0, np.subtract(room.shape[::-1], 1)).T
-    objects["cut"] = room[y, x] < objects["size"] / 2 + 1
+    framed = cv2.copyMakeBorder(film, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    beside = objects["place"] + 1.5 + _SIDES * (objects["size"] / 2 + 1)[:, None]
+    x, y = beside.astype(np.intp).T
+    objects["cut"] = ~framed.take(np.ravel_multi_index((y, x), framed.shape, mode="clip")).all(axis=1)
     return objects
 
 

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from smearbox.exam.terms import STANDARD_FIELD_MM2, Label
-from smearbox.reading.coverage import Beneath, Coverage
+from smearbox.reading.coverage import Coverage
 from smearbox.reading.coverage_map import CoverageMap
-from smearbox.reading.field_state import FieldState
+from smearbox.reading.field_state import FieldState, Link
 from smearbox.reading.gates import FilmGate
 from smearbox.reading.outcome import UNTRACKED, Advice, Reading, Sighting
 from smearbox.reading.sightings import CLEARLY_BETTER, as_objects, sight
@@ -25,7 +25,7 @@ from smearbox.vision.dust import DustWatch, without_dust
 from smearbox.vision.motion import relief_of
 from smearbox.vision.normalise import TooMuchFilmError, View
 from smearbox.vision.quality import Reason, judge
-from smearbox.vision.texture import Grey, Texture, inside, texture_of
+from smearbox.vision.texture import Grey, Texture, texture_of
 
 # Suspects are followed down to this score, so that there are enough to review on a clean slide.
 REVIEW_FLOOR = 0.1
@@ -40,17 +40,16 @@ _MOVED_PX = 15
 
 @dataclass(frozen=True)
 class _Frame:
-    """A frame that passed the quality gates, laid on the counted film. `film` and `new` are coarse masks."""
+    """A frame that passed the quality gates, laid on the counted film. `new` is a coarse mask."""
 
     view: View
     texture: Texture
     position: Position
-    beneath: Beneath
-    film: Grey
+    beneath: list[Link]
     new: Grey
 
     def share(self, mask: Grey) -> float:
-        return cv2.countNonZero(mask) / cv2.countNonZero(self.film)
+        return cv2.countNonZero(mask) / cv2.countNonZero(self.texture.film)
 
 
 class SlideReader:
@@ -157,27 +156,25 @@ class SlideReader:
         relief = relief_of(texture, self._dust.mask(texture))
         position = self._tracker.locate(relief, texture.outline, thorough=not sweeping)
         beneath = self._coverage.beneath(position.links, texture.coarse.shape)
-        film = inside(texture.outline, texture.coarse.shape)
         self._unobserved_px += position.step or (_MOVED_PX, 0)
-        return _Frame(view, texture, position, beneath, film, film & ~beneath.covered)
+        return _Frame(view, texture, position, beneath, self._coverage.uncovered(texture.film, beneath))
 
     def _read_still(self, frame: _Frame, watch: Stopwatch) -> Reading:
-        return self._search(frame, [whole_frame(frame.view, frame.film.shape)], watch)
+        return self._search(frame, [whole_frame(frame.view, frame.new.shape)], watch)
 
     def _read_swept(self, frame: _Frame, watch: Stopwatch) -> Reading:
-        frames_counted = self.area_mm2 / frame.view.area_mm2
-        plan = self._sweep.plan(frame.view, frame.texture, frame.position, frame.new, frames_counted)
+        plan = self._sweep.plan(frame.view, frame.texture, frame.position, frame.new, begun=self.fields > 0)
         reading = self._search(frame, plan.strips, watch) if plan.strips else Reading(Reason.REPEAT)
         if plan.strips and reading.reason is Reason.REPEAT:
             self._sweep.found_nothing(frame.texture)
         return replace(reading, advice=reading.advice or plan.advice)
 
     def _search(self, frame: _Frame, strips: list[Strip], watch: Stopwatch) -> Reading:
-        refusal = self._gate.refusal(frame.texture, joined=bool(frame.position.links), new_share=frame.share(frame.new))
-        if refusal:
+        joined, new_share = bool(frame.position.links), frame.share(frame.new)
+        if refusal := self._gate.refusal(frame.view, frame.texture, joined=joined, new_share=new_share):
             watch.lap("gates")
             return Reading(refusal.reason, advice=refusal.advice)
-        if np.hypot(*self._unobserved_px) >= _MOVED_PX and frame.share(frame.new) >= _LEAST_NEW_SHARE:
+        if np.hypot(*self._unobserved_px) >= _MOVED_PX and new_share >= _LEAST_NEW_SHARE:
             self._dust.observe(frame.texture)
             self._unobserved_px[:] = 0
         watch.lap("gates")
@@ -188,22 +185,23 @@ class SlideReader:
             found.append((strip, self._detector.find(view.window(*strip.run), min(self._min_score, self._floor))))
             watch.lap("decoding", self._detector.network_ms)
 
-        rows, columns = frame.film.shape
+        rows, columns = frame.new.shape
         zoom = columns / view.lit.shape[1] / view.source_px[0], rows / view.lit.shape[0] / view.source_px[1]
         detections = once_each(found, zoom)
         followed = [detection for detection in detections if detection.score >= self._floor]
-        seen = as_objects(followed, self._card.thresholds, zoom, frame.film)
-        sighted = sight(followed, seen, frame.beneath.objects, self._coverage.next_key)
+        seen = as_objects(followed, self._card.thresholds, zoom, frame.texture.film)
+        sighted = sight(followed, seen, self._coverage.objects(frame.beneath), self._coverage.next_key)
         sightings = (
             *(s for s in sighted.sightings if s.counted or s.detection.score >= self._min_score),
             *(Sighting(detection, False, False, UNTRACKED) for detection in detections[len(followed) :]),
         )
-        new_share = frame.share(frame.new & mask_of(strips, frame.film.shape))
+        new_share = frame.share(frame.new & mask_of(strips, frame.new.shape))
         if new_share < _LEAST_NEW_SHARE and not any(map(self._is_news, sighted.sightings)):
             return Reading(Reason.REPEAT, sightings=tuple(replace(s, fresh=False) for s in sightings))
         self._last_state = state = FieldState(
             number=self.fields,
             area_mm2=new_share * view.area_mm2,
+            shape=(rows, columns),
             links=frame.position.links,
             windows=tuple(strip.read for strip in strips),
             packed_outline=frame.texture.outline.astype("<f4").tobytes(),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import cv2
 import numpy as np
@@ -42,13 +43,15 @@ def strips_over(new: Grey, view: View) -> list[Strip]:
     """The cheapest way to cover the new film: one strip, two in an L, or the whole frame."""
     plans = [[whole_frame(view, new.shape)]]
     for axis in (0, 1):
-        amounts = np.count_nonzero(new, axis=axis)
+        amounts = _amounts(new, axis)
         busiest = _strip(amounts > amounts.max() / 2, axis, view, new.shape)
         rest = new & ~mask_of([busiest], new.shape)
         if cv2.countNonZero(rest) < _LEAST_SHARE * new.size:
             plans.append([busiest])
+            if busiest.run[2 + axis] <= _WIDTHS_PX[1]:
+                break
         else:
-            plans.append([busiest, _strip(np.count_nonzero(rest, axis=1 - axis) > 0, 1 - axis, view, new.shape)])
+            plans.append([busiest, _strip(_amounts(rest, 1 - axis) > 0, 1 - axis, view, new.shape)])
             plans.append([_strip(amounts > 0, axis, view, new.shape)])
     return min(plans, key=lambda plan: sum(strip.run[2] * strip.run[3] for strip in plan))
 
@@ -69,6 +72,10 @@ def once_each(found: Sequence[tuple[Strip, list[Detection]]], zoom: tuple[float,
             if next((other for other, _ in found if other.holds(x * zoom[0], y * zoom[1])), None) is strip:
                 kept.append(detection)
     return sorted(kept, key=lambda detection: -detection.score)
+
+
+def _amounts(mask: Grey, axis: int) -> NDArray[np.int32]:
+    return cast(NDArray[np.int32], cv2.reduce(mask, axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel())
 
 
 def _strip(wanted: NDArray[np.bool_], axis: int, view: View, shape: tuple[int, ...]) -> Strip:

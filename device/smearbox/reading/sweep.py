@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, field
 
 import cv2
-import numpy as np
 
 from smearbox.reading.outcome import Advice
 from smearbox.reading.strips import Strip, strips_over, whole_frame
@@ -13,10 +12,10 @@ from smearbox.vision.normalise import View
 from smearbox.vision.texture import Grey, Texture
 
 # New film waits until it is worth a run of the network, and a field in the store.
-_WORTH_A_STRIP = 0.07
-_LEAST_STRIP = 0.02
+_WORTH_A_STRIP = 0.15
+_MOST_UNREAD = 0.03
 # Along a row that overlaps the last one widely, the new film would leave the frame before it grew that large.
-_LONGEST_WAIT = 0.2
+_LONGEST_WAIT = 0.25
 _STILL_PX = 0.5
 # In grey levels of the coarse texture, whose noise is about one.
 _VISIBLE_CHANGE = 12
@@ -34,6 +33,7 @@ class Sweep:
     def __init__(self) -> None:
         self._speed = 0.0
         self._waited = 0.0
+        self._track_frames = 1.0
         self._searched_in_vain: Grey | None = None
         self._adrift = False
 
@@ -42,27 +42,29 @@ class Sweep:
         """Whether the stage was last seen moving fast enough to blur a frame."""
         return self._speed > _HURRIED
 
-    def plan(self, view: View, texture: Texture, position: Position, new: Grey, frames_counted: float) -> Plan:
-        """`frames_counted` is the area counted so far, in frames."""
+    def plan(self, view: View, texture: Texture, position: Position, new: Grey, *, begun: bool) -> Plan:
+        """`begun` says that some film has been counted, so that there is a track to lose."""
         rows, columns = new.shape
         self._speed = math.hypot(position.step[0] / columns, position.step[1] / rows) if position.step else 0.0
         self._waited += self._speed
+        self._track_frames = self._track_frames if position.step else 1.0
         whole = [whole_frame(view, new.shape)]
         was_adrift, self._adrift = self._adrift, not position.links and not position.step
         if not position.links:
             # Film that cannot be told from one frame to the next would count as new in every frame.
             trusted = not was_adrift or position.step or position.relief.distinct
-            return Plan(whole if trusted else [], Advice.LOST if frames_counted else None)
+            return Plan(whole if trusted else [], Advice.LOST if begun else None)
         if position.step_px < _STILL_PX:
             # At rest the microscopist refocuses, and suspects may appear anywhere.
             return Plan(whole if self._has_changed(texture) else [])
         advice = Advice.SLOWER if self._speed > _TOO_FAST else None
-        # Film that is waiting when the sweep ends is lost, so early on little may wait.
-        enough = _LEAST_STRIP * np.clip(frames_counted, 1, _WORTH_A_STRIP / _LEAST_STRIP)
-        film_px = cv2.contourArea(texture.outline)
-        if cv2.countNonZero(new) < (_LEAST_STRIP if self._waited > _LONGEST_WAIT else enough) * film_px:
+        # Film that is waiting when the track breaks goes unread, so a short track lets little wait.
+        enough = min(_MOST_UNREAD * self._track_frames, _WORTH_A_STRIP)
+        new_share = cv2.countNonZero(new) / cv2.countNonZero(texture.film)
+        if new_share < (_MOST_UNREAD if self._waited > _LONGEST_WAIT else enough):
             return Plan([], advice)
         self._waited = 0.0
+        self._track_frames += new_share
         return Plan(strips_over(new, view), advice)
 
     def found_nothing(self, texture: Texture) -> None:

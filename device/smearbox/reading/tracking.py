@@ -21,7 +21,8 @@ class Position:
     """Where a frame lies.
 
     It has no `links` if it shows no counted film. `step` is its shift from the frame before, if
-    known. It has `landmarks` unless a recognisable field shows nearly the same film.
+    known. It has `landmarks` unless a recognisable field shows nearly the same film, and
+    with them it becomes a `recognisable` field itself when it is counted.
     """
 
     relief: Relief
@@ -29,13 +30,14 @@ class Position:
     links: tuple[Link, ...]
     step: Shift | None
     landmarks: Landmarks | None
+    recognisable: bool = False
 
     @property
     def step_px(self) -> float:
         return math.inf if self.step is None else math.hypot(*self.step)
 
     def as_field(self, number: int) -> Self:
-        return replace(self, links=((number, (0.0, 0.0)),))
+        return replace(self, links=((number, (0.0, 0.0)),), recognisable=self.landmarks is not None)
 
 
 class Tracker:
@@ -48,11 +50,12 @@ class Tracker:
         links: list[Link] = []
         step, well_known = None, False
         last_seen = self._last_seen()
-        if last_seen and (followed := self._coverage.follow(relief, last_seen)):
+        last_step = self.last.step if self.last and not thorough else None
+        if last_seen and (followed := self._coverage.follow(relief, last_seen, last_step)):
             link, match = followed
             links, well_known = [link], match.pixels >= _WELL_KNOWN_SHARE * cv2.countNonZero(relief.valid)
             step = self._step_to(link)
-        elif self.last and (motion := find_motion(self.last.relief, relief)):
+        elif self.last and not self.last.recognisable and (motion := find_motion(self.last.relief, relief)):
             # The film looks different at this focus, but it did not a frame ago.
             step = motion.shift
             links = [(number, (x + step[0], y + step[1])) for number, (x, y) in self.last.links[:1]]

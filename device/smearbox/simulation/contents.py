@@ -91,17 +91,19 @@ class Smear:
         """A monolayer: of two tries that fall too close, the later one gives way (Matern's hard-core process)."""
         own = self._tries(column, row)
         near = np.vstack([self._tries(column + dx, row + dy) for dx, dy in product((-1, 0, 1), repeat=2)])
+        from_middle = np.abs(near[:, :2] - (np.array([column, row]) + 0.5) * SQUARE_UM).max(axis=1)
+        near = near[from_middle < SQUARE_UM / 2 + _RED_CELL_SPACING_UM]
         close = np.hypot(own[:, :1] - near[:, 0], own[:, 1:2] - near[:, 1]) < _RED_CELL_SPACING_UM
         placed = own[~(close & (near[:, 2] < own[:, 2:])).any(axis=1)]
 
         rng = self.rng(Kind.PARASITE, column, row)
         cells = []
         for x, y, _ in placed.tolist():
-            size, seed, chance = rng.normal(7.5, 0.35), int(rng.integers(2**62)), rng.random()
-            stage = list(_STAGES)[rng.choice(len(_STAGES), p=list(_STAGES.values()))]
-            if chance >= self.parasites_per_ul / DEFAULTS.red_cells_per_ul:
+            size, seed = rng.normal(7.5, 0.35), int(rng.integers(2**62))
+            if rng.random() >= self.parasites_per_ul / DEFAULTS.red_cells_per_ul:
                 cells.append(Body(Kind.RED_CELL, x, y, 0.0, size, seed))
             else:
+                stage = list(_STAGES)[rng.choice(len(_STAGES), p=list(_STAGES.values()))]
                 swelling = 1.05 if stage is Stage.RING else 1.2
                 cells.append(Body(Kind.RED_CELL, x, y, 0.0, size * swelling, seed, stage))
         return cells
@@ -109,7 +111,8 @@ class Smear:
     def _tries(self, column: int, row: int) -> NDArray[np.float64]:
         """Rows of x, y and turn."""
         chances = self.rng(Kind.RED_CELL, column, row).random((_RED_CELL_TRIES, 3))
-        return (chances + np.array([column, row, 0])) * np.array([SQUARE_UM, SQUARE_UM, 1])
+        chances[:, :2] = (chances[:, :2] + np.array([column, row])) * SQUARE_UM
+        return chances
 
 
 def _depth_um(kind: Kind, rng: np.random.Generator) -> float:

@@ -23,17 +23,18 @@ _CHROMATIN = np.array([0.75, 2.20, 1.05], np.float32)
 _CYTOPLASM = np.array([0.22, 0.72, 0.68], np.float32)
 _PIGMENT = np.array([1.10, 0.85, 0.50], np.float32)
 _PRECIPITATE = np.array([0.45, 0.75, 0.70], np.float32)
+_DEBRIS = np.array([0.38, 0.88, 0.45], np.float32)
 
 
 class _Canvas:
-    """Optical density around one body. Places are complex numbers, in micrometres from its centre."""
+    """Optical density in blue, green and red around one body. Places are complex: um from its centre."""
 
-    def __init__(self, body: Body, margin_um: float) -> None:
-        reach = math.ceil((0.75 * body.size_um + margin_um) / UM_PER_PX)
+    def __init__(self, body: Body) -> None:
+        reach = math.ceil((0.65 * body.size_um + 0.7) / UM_PER_PX)
         steps = np.arange(-reach, reach + 1, dtype=np.float32) * UM_PER_PX
         self.rng = np.random.default_rng(body.seed)
         self.places = (steps + 1j * steps[:, None]) * self.turn()
-        self.density: Plane = np.zeros((*self.places.shape, 3), np.float32)
+        self.density: Plane = np.zeros((3, *self.places.shape), np.float32)
 
     def turn(self) -> complex:
         return complex(np.exp(2j * np.pi * self.rng.random()))
@@ -58,16 +59,17 @@ class _Canvas:
         return cast(Plane, np.maximum(0, 1 + strength * cv2.resize(noise, (side, side), interpolation=cv2.INTER_CUBIC)))
 
     def stain(self, mask: Plane, dye: Plane, low: float, high: float) -> None:
-        self.density += mask[..., None] * (dye * self.rng.uniform(low, high))
+        self.density += (dye * self.rng.uniform(low, high))[:, None, None] * mask
 
 
 def draw(body: Body, blur_um: float) -> Plane:
     """The share of light that passes, as a square centred on the body."""
-    canvas = _Canvas(body, margin_um=1.0)
+    canvas = _Canvas(body)
     _PAINTERS[body.kind](canvas, body)
     blur_px = blur_um / UM_PER_PX
     margin = math.ceil(2 * blur_px)
-    passing = cv2.copyMakeBorder(np.exp(-canvas.density), *(margin,) * 4, cv2.BORDER_CONSTANT, value=(1, 1, 1))
+    passing = cv2.merge(list(np.exp(-canvas.density)))
+    passing = cv2.copyMakeBorder(passing, *(margin,) * 4, cv2.BORDER_CONSTANT, value=(1, 1, 1))
     return cast(Plane, cv2.GaussianBlur(passing, (0, 0), blur_px))
 
 
@@ -135,7 +137,7 @@ def _deposit(canvas: _Canvas, body: Body) -> None:
 
 
 def _speck(canvas: _Canvas, body: Body) -> None:
-    canvas.stain(canvas.disc(body.size_um / 2), EOSIN + _PRECIPITATE / 2, 0.06, 0.25)
+    canvas.stain(canvas.disc(body.size_um / 2), _DEBRIS, 0.06, 0.25)
 
 
 _PAINTERS: dict[Kind, Callable[[_Canvas, Body], None]] = {

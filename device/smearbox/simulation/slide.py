@@ -51,6 +51,7 @@ class SimulatedSlide:
         self._smear = Smear(film, seed, density, deposit_per_mm2)
         self._bodies = lru_cache(maxsize=256)(self._smear.bodies)
         self._square = lru_cache(maxsize=24)(self._paint_square)
+        self._joined = lru_cache(maxsize=1)(self._join_squares)
 
     def render(
         self, x_um: float, y_um: float, width_px: int, height_px: int, um_per_px: float, focus_um: float = 0.0
@@ -60,13 +61,12 @@ class SimulatedSlide:
         within_film_um = min(max(focus_um, -half_depth_um), half_depth_um)
         plane_um = round(within_film_um / _FOCUS_STEP_UM) * _FOCUS_STEP_UM
         columns, rows = _squares(x_um, width_px * um_per_px), _squares(y_um, height_px * um_per_px)
-        film = cv2.vconcat([cv2.hconcat([self._square(column, row, plane_um) for column in columns]) for row in rows])
 
         zoom = um_per_px / UM_PER_PX
         left = (x_um - columns.start * SQUARE_UM) / UM_PER_PX + (zoom - 1) / 2
         top = (y_um - rows.start * SQUARE_UM) / UM_PER_PX + (zoom - 1) / 2
         picture = cv2.warpAffine(
-            film,
+            self._joined(columns, rows, plane_um),
             np.array([[zoom, 0, left], [0, zoom, top]]),
             (width_px, height_px),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
@@ -92,6 +92,10 @@ class SimulatedSlide:
             for body in self._bodies(column, row):
                 if 0 <= body.x_um - x_um < width_um and 0 <= body.y_um - y_um < height_um:
                     yield body
+
+    def _join_squares(self, columns: range, rows: range, focus_um: float) -> Picture:
+        lines = [np.hstack([self._square(column, row, focus_um) for column in columns]) for row in rows]
+        return np.vstack(lines)
 
     def _paint_square(self, column: int, row: int, focus_um: float) -> Picture:
         light = self._background(column, row)

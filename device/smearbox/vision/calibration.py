@@ -10,18 +10,18 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError,
 
 from smearbox.errors import SmearboxError
 from smearbox.vision.detection import Picture
-from smearbox.vision.film_kind import pattern_of
 from smearbox.vision.normalise import WHITE, View, normalise, resample
 from smearbox.vision.quality import Reason, judge, lighting_fault
 from smearbox.vision.scale import Scale, ScaleError, scale_from_red_cells
-from smearbox.vision.texture import FINE_UM_PER_PX, Grey, texture_of
+from smearbox.vision.texture import FINE_UM_PER_PX, texture_of
 
 _FLAT_SIDE_PX = 800
 _FLAT_FIELD_UM = 120.0
 # Shallower marks on a flat field are its own noise.
-_BLEMISH_DEPTH = 0.04 * WHITE
+_BLEMISH_DEPTH = 0.05
 _MOST_BLEMISHED, _DUSTY = 0.03, 0.005
 _LEAST_EVENNESS = 0.5
+_RIM_SHARE = 0.3
 _MOST_RIM_ERROR = 0.02
 # A ring's chromatin dot is about 0.7 um across, and needs two pixels.
 _COARSEST_UM_PER_PX = 0.35
@@ -73,11 +73,12 @@ class FlatField(_Stored):
     def blemishes(self) -> Picture:
         """The transmittance of what is fixed in the light path, such as dust. It is WHITE elsewhere."""
         view = self.view()
-        transmittance = cv2.GaussianBlur(view.transmittance, (3, 3), 0)
-        clear = np.median(transmittance[view.lit > 0], axis=0)
-        marked = ((clear - transmittance).max(axis=2) > _BLEMISH_DEPTH).astype(np.uint8)
+        smooth = cv2.GaussianBlur(view.pixels, (5, 5), 0)
+        glass = cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, np.ones((max(view.lit.shape) // 8 | 1,) * 2, np.uint8))
+        glass = glass.clip(1) * np.median((smooth / glass.clip(1))[view.lit > 0], axis=0).clip(0.5)
+        marked = ((smooth / glass).min(axis=2) < 1 - _BLEMISH_DEPTH).astype(np.uint8)
         near_a_mark = cv2.bitwise_and(cv2.dilate(marked, np.ones((5, 5), np.uint8)), view.lit)
-        relative = (view.transmittance * (WHITE / clear)).clip(WHITE / 8, WHITE)
+        relative = (view.pixels / glass * WHITE).clip(WHITE / 8, WHITE)
         return np.where(near_a_mark[..., None] > 0, relative, WHITE).astype(np.uint8)
 
 
@@ -144,8 +145,12 @@ def take_flat_field(pictures: Sequence[Picture]) -> FlatField:
 def find_circle(picture: Picture) -> Circle | None:
     """The eyepiece's circle, which the frame may cut. None if the frame has no round edge."""
     view = _blank_view(picture)
-    contours, _ = cv2.findContours(view.lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    edge = np.concatenate([np.zeros((0, 1, 2)), *contours]).reshape(-1, 2)
+    if not view.lit.any():
+        return None
+    brightness = cv2.GaussianBlur(view.pixels.max(axis=2), (5, 5), 0)
+    bright = (brightness > _RIM_SHARE * brightness.max()).astype(np.uint8)
+    contours, _ = cv2.findContours(bright, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    edge = max(contours, key=cv2.contourArea, default=np.zeros((0, 2))).reshape(-1, 2).astype(np.float64)
     rim = edge[((edge > 0) & (edge < np.subtract(view.lit.shape[::-1], 1))).all(axis=1)]
     if len(rim) < min(view.lit.shape) / 4:
         return None
@@ -179,10 +184,9 @@ def _field_problem(um_per_px: float, picture: Picture) -> Problem | None:
     except ScaleError:
         measured = None
     view = normalise(picture, measured or um_per_px, _CHECK_UM_PER_PX)
-    texture = texture_of(view)
-    if judge(view, texture).reason:
+    if judge(view, texture_of(view)).reason:
         return Problem.FIELD_UNUSABLE
-    if measured is None or pattern_of(texture).surely_thick:
+    if measured is None:
         return Problem.NO_RED_CELLS
     return None if 1 / _SCALE_TOLERANCE < measured / um_per_px < _SCALE_TOLERANCE else Problem.SCALE_DISAGREES
 
@@ -193,5 +197,5 @@ def _blank_view(picture: Picture) -> View:
 
 
 def _blemished_share(flat: FlatField) -> float:
-    depth = cast(Grey, WHITE - cv2.GaussianBlur(flat.blemishes(), (3, 3), 0).min(axis=2))
-    return np.count_nonzero(depth > _BLEMISH_DEPTH) / cv2.countNonZero(flat.view().lit)
+    marked = flat.blemishes().min(axis=2) < (1 - 2 * _BLEMISH_DEPTH) * WHITE
+    return float(np.count_nonzero(marked) / cv2.countNonZero(flat.view().lit))

@@ -11,6 +11,9 @@ from smearbox.vision.detection import Picture
 from smearbox.vision.normalise import WHITE, View
 from smearbox.vision.texture import Grey
 
+# The rim is half dark and fringed with colour.
+_RIM_UM = 1.5
+
 
 class Correction:
     """For the views of one camera at one working scale. `normalise` has already taken out the lamp and vignette."""
@@ -21,7 +24,8 @@ class Correction:
         if calibration.flat and ((blemishes := calibration.flat.blemishes()) < WHITE).any():
             self._blemishes = cast(Picture, cv2.resize(blemishes, first.lit.shape[::-1]))
         if circle := calibration.circle:
-            x, y, radius = (round(value / first.source_px[0]) for value in (circle.x, circle.y, circle.radius))
+            clear_radius = circle.radius - _RIM_UM / calibration.um_per_px
+            x, y, radius = (round(value / first.source_px[0]) for value in (circle.x, circle.y, max(clear_radius, 0)))
             self._circle = cast(Grey, cv2.circle(np.zeros_like(first.lit), (x, y), radius, (255,), cv2.FILLED))
 
     def __call__(self, view: View) -> View:

@@ -1,14 +1,15 @@
-"""Tell a thin film from a thick one, and both from print."""
+"""Tell a thin film from a thick one, and both from what is no film."""
 
+import math
 from dataclasses import dataclass
 from typing import cast
 
 import cv2
 import numpy as np
 
-from smearbox.vision.normalise import resample
+from smearbox.vision.normalise import View, resample
 from smearbox.vision.round_cells import RED_CELL_UM, cells_of_radius
-from smearbox.vision.texture import COARSE_UM_PER_PX, Grey, Texture, inside
+from smearbox.vision.texture import COARSE_UM_PER_PX, Grey, Texture
 
 _HALVED_UM_PER_PX = 2 * COARSE_UM_PER_PX
 # White cells alone never darken this much of a thick film.
@@ -17,6 +18,7 @@ _SURELY_THIN, _MAYBE_THIN = 1.22, 1.13
 _LONE_CELLS_TWO_TONE = 0.89
 _NUCLEUS_LEVEL = 90
 
+_LEAST_HUE = 0.13
 _STROKE_PX, _STROKE_DEPTH = 7, 30
 _DIRECTIONS = 18
 # Print puts five to ten times the mean energy into the direction of its lines, and a film one to three times.
@@ -54,12 +56,31 @@ class Pattern:
 
 
 def pattern_of(texture: Texture) -> Pattern:
-    film = inside(texture.outline, texture.coarse.shape, 3)
+    film = texture.clear_of_rim
     size = max(film.shape[1] // 2, 1), max(film.shape[0] // 2, 1)
     halved = resample(texture.coarse, size)
     halved_film = cast(Grey, cv2.resize(film, size, interpolation=cv2.INTER_NEAREST))
     cover = cells_of_radius(halved, halved_film, RED_CELL_UM / 2 / _HALVED_UM_PER_PX).cover
     return Pattern(cover, _evenness(halved, halved_film), *_two_tones(texture.coarse, film))
+
+
+def is_stained(view: View, texture: Texture) -> bool:
+    """Whether the dark things have a Romanowsky stain's colour: from pink to blue, and never grey, brown or green."""
+    size = max(texture.coarse.shape[1] // 2, 1), max(texture.coarse.shape[0] // 2, 1)
+    colours, grey, film = (
+        cv2.resize(image, size, interpolation=cv2.INTER_NEAREST)
+        for image in (view.transmittance, texture.coarse, texture.clear_of_rim)
+    )
+    darkness = cv2.subtract(cv2.blur(grey, (7, 7)), grey)
+    light, dark = (
+        cv2.mean(colours, cv2.bitwise_and(cv2.inRange(darkness, (low,), (high,)), film))
+        for low, high in ((0, 0), (2 * cv2.mean(darkness, film)[0], 255))
+    )
+    blue, green, red, _ = (glass - stain for glass, stain in zip(light, dark, strict=True))
+    if green <= 0:
+        return False
+    blue, red = blue / green, red / green
+    return math.hypot(blue - 1, red - 1) > _LEAST_HUE and blue < 1.25 and min(blue, red) < 0.95 and blue + red > 0.2
 
 
 def is_print(texture: Texture) -> bool:
@@ -93,7 +114,7 @@ def _two_tones(grey: Grey, film: Grey) -> tuple[float, float, float]:
 
 def _strongest_direction(texture: Texture) -> float:
     """The energy of the ink's layout in its strongest direction, over the mean of all directions."""
-    film = inside(texture.outline, texture.coarse.shape, 4)
+    film = texture.clear_of_rim
     darkness = cv2.subtract(cv2.blur(texture.coarse, (9, 9)), texture.coarse, mask=film, dtype=cv2.CV_32F).clip(0)
     ink = np.sqrt(cv2.blur(darkness, (3, 3)).clip(0))
     ink = (ink - cv2.blur(ink, (21, 21))) * cv2.createHanningWindow(ink.shape[::-1], cv2.CV_32F)

@@ -4,6 +4,7 @@ A stage only slides, so a motion is a shift. Shifts are in coarse pixels: the pl
 frame's corner in the earlier frame.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +15,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from smearbox.vision.texture import Grey, Outline, Texture, inside
+from smearbox.vision.texture import Grey, Outline, Texture, masks_of
 
 Floats = NDArray[np.float32]
 Shift = tuple[float, float]
@@ -22,7 +23,6 @@ Shift = tuple[float, float]
 # In grey levels. Fainter detail is mostly sensor noise, and is not raised to full strength.
 _NOISE_FLOOR = 0.5
 _DISTINCT = 0.6
-_RIM_PX = 4
 _GREY_LEVELS = 24
 _JPEG_QUALITY = 80
 
@@ -50,6 +50,10 @@ class Relief:
     def spectrum(self) -> Floats:
         return _spectrum(self.detail, _transform_shape(self, self))
 
+    @cached_property
+    def energy(self) -> float:
+        return cv2.norm(self.detail, cv2.NORM_L2SQR) / self.detail.size
+
     @property
     def distinct(self) -> bool:
         """Whether the film stands so far above the noise that it would surely be recognised again."""
@@ -64,8 +68,8 @@ class Relief:
         grey = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_GRAYSCALE)
         if grey is None:
             raise ValueError("The picture of the film cannot be decoded.")
-        valid = inside(outline, grey.shape, _RIM_PX)
-        return cls(_masked(np.subtract(grey, 128, dtype=np.float32) / np.float32(_GREY_LEVELS), valid), valid)
+        _, valid = masks_of(outline, grey.shape)
+        return cls(_masked(cast(Floats, (grey.astype(np.float32) - 128) / _GREY_LEVELS), valid), valid)
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ class Match:
 
     @property
     def evidence(self) -> float:
-        return float(np.arctanh(min(self.agreement, 0.99)) * np.sqrt(self.pixels))
+        return math.atanh(min(self.agreement, 0.99)) * math.sqrt(self.pixels)
 
     @property
     def at_rest(self) -> bool:
@@ -87,7 +91,7 @@ class Match:
 
 def relief_of(texture: Texture, dust: Grey | None = None) -> Relief:
     grey = texture.coarse.astype(np.float32)
-    valid = inside(texture.outline, grey.shape, _RIM_PX)
+    valid = texture.clear_of_rim
     if dust is not None:
         valid = cast(Grey, cv2.subtract(valid, dust))
     smooth = cv2.GaussianBlur(grey, (3, 3), 0)
@@ -132,6 +136,7 @@ def _likely_shifts(earlier: Relief, later: Relief) -> Iterator[Shift]:
     shape = rows, columns = _transform_shape(earlier, later)
     first, second = (r.spectrum if r.spectrum.shape == shape else _spectrum(r.detail, shape) for r in (earlier, later))
     correlation = cv2.idft(cv2.mulSpectrums(first, second, 0, conjB=True), flags=cv2.DFT_REAL_OUTPUT)
+    energy = math.sqrt(earlier.energy * later.energy)
     highest = None
     for _ in range(_PEAKS_TRIED):
         _, height, _, (x, y) = cv2.minMaxLoc(correlation)
@@ -141,7 +146,9 @@ def _likely_shifts(earlier: Relief, later: Relief) -> Iterator[Shift]:
         correlation[np.ix_(np.arange(y - 3, y + 4) % rows, np.arange(x - 3, x + 4) % columns)] = 0
         # The transform wraps round, so a peak stands for four shifts. The one that makes the peak goes on.
         shifts = product((x, x - columns), (y, y - rows))
-        yield max(shifts, key=lambda shift: _product_at(earlier, later, *shift))
+        total, pixels, shift = max((*_product_at(earlier, later, *shift), shift) for shift in shifts)
+        if total > _LEAST_AGREEMENT / 2 * pixels * energy:
+            yield shift
 
 
 def _transform_shape(first: Relief, second: Relief) -> tuple[int, int]:
@@ -163,9 +170,11 @@ def _overlap(earlier: Relief, later: Relief, x: int, y: int) -> tuple[tuple[slic
     return np.s_[top:bottom, left:right], np.s_[top - y : bottom - y, left - x : right - x]
 
 
-def _product_at(earlier: Relief, later: Relief, x: int, y: int) -> float:
+def _product_at(earlier: Relief, later: Relief, x: int, y: int) -> tuple[float, int]:
+    """The frames' product at a shift, and the number of pixels in it."""
     first, second = _overlap(earlier, later, x, y)
-    return float(np.einsum("ij,ij", earlier.detail[first], later.detail[second]))
+    part = earlier.detail[first]
+    return float(np.einsum("ij,ij", part, later.detail[second])), part.size
 
 
 def _products_around(earlier: Relief, later: Relief, x: int, y: int) -> Floats | None:
@@ -174,7 +183,8 @@ def _products_around(earlier: Relief, later: Relief, x: int, y: int) -> Floats |
     part, middle = earlier.detail[first], later.detail[second][1:-1, 1:-1]
     if not middle.size or part.size < _LEAST_OVERLAP * min(earlier.detail.size, later.detail.size):
         return None
-    return cast(Floats, np.einsum("yxij,ij->yx", np.lib.stride_tricks.sliding_window_view(part, middle.shape), middle))
+    moved = np.lib.stride_tricks.as_strided(part, (3, 3, *middle.shape), 2 * part.strides)
+    return cast(Floats, np.einsum("yxij,ij->yx", moved, middle))
 
 
 def _shared_film(earlier: Relief, later: Relief, x: int, y: int) -> tuple[Floats, Floats, int]:

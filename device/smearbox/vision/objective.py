@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smearbox.vision.round_cells import RED_CELL_UM, commonest_cells, diameters_px
-from smearbox.vision.texture import COARSE_UM_PER_PX, FINE_UM_PER_PX, Texture, inside
+from smearbox.vision.texture import COARSE_UM_PER_PX, FINE_UM_PER_PX, Texture
 
 # Patients' red cells differ by a tenth, and by a fifth in iron deficiency. The next objective is 0.6 or less.
 _SAME_SIZE = 1.45
@@ -22,7 +22,7 @@ _LEAST_GIANTS = 8
 
 def red_cells_changed_size(texture: Texture) -> bool:
     """Whether a field is a sheet of round cells that are too small or too large to be red cells."""
-    film = inside(2 * texture.outline, texture.fine.shape)
+    film = texture.film.repeat(2, axis=0).repeat(2, axis=1)
     radius_px = RED_CELL_UM / 2 / FINE_UM_PER_PX
     cells = commonest_cells(texture.fine, film, radius_px / 3, radius_px * 3)
     if cells.cover < _LEAST_COVER or len(cells.centres) < _LEAST_CELLS:

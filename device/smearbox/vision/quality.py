@@ -1,4 +1,4 @@
-"""The gates that keep a frame from counting: it must be lit, sharp, and show a stained film."""
+"""The gates that keep a frame from counting: it must be lit, show something, and be sharp."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from smearbox.vision.detection import Picture
 from smearbox.vision.normalise import View, normalise
-from smearbox.vision.texture import FINE_UM_PER_PX, Grey, Texture, inside, texture_of
+from smearbox.vision.texture import FINE_UM_PER_PX, Grey, Texture, texture_of
 
 
 class Reason(StrEnum):
@@ -36,11 +36,9 @@ _MOST_CLIPPED_SHARE = 0.75
 _LEAST_CONTRAST = 3.0
 _MOST_NOISE_SHARE = 0.45
 _SENSOR_NOISE = 12.0
-_LEAST_HUE = 0.13
 
 _DIRECTIONS = ((1, 0), (0, 1), (1, 1), (1, -1))
 _LAGS_PX = (1, 2, 8)
-_RIM_PX = 6
 # With no detail at all, differences grow with the square of the lag: (2² - 1) / (8² - 2²).
 _NO_DETAIL = 0.05
 _DETAIL_NEEDED = 0.092
@@ -59,16 +57,13 @@ class Quality:
 def judge(view: View, texture: Texture) -> Quality:
     if reason := lighting_fault(view):
         return Quality(reason)
-    film = inside(texture.outline, texture.coarse.shape, _RIM_PX)
-    differences = _differences(texture.fine, film)
+    differences = _differences(texture.fine, texture.clear_of_rim)
     noise, _, spread = differences[:2].mean(axis=0)
     if spread - noise < _LEAST_CONTRAST**2 or noise > _MOST_NOISE_SHARE * spread:
         return Quality(Reason.NOT_A_FILM if noise > _SENSOR_NOISE**2 else Reason.EMPTY)
     # Noise adds the same to every lag, so it cancels here. So does the strength of the stain.
     detail = (differences[:, 1] - differences[:, 0]) / (differences[:, 2] - differences[:, 1]).clip(1e-6)
     focus = _on_the_meter(float(detail.min()))
-    if not _is_stained(view, texture.coarse, film):
-        return Quality(Reason.NOT_A_FILM, focus)
     streaked = bool(detail.max() > _STREAKED * detail.min())
     return Quality(Reason.BLURRED if focus < FOCUS_NEEDED else None, focus, streaked)
 
@@ -80,7 +75,7 @@ def focus_meter(picture: Picture, um_per_px: float) -> float:
 
 
 def lighting_fault(view: View) -> Reason | None:
-    size = max(view.lit.shape[1] // 8, 1), max(view.lit.shape[0] // 8, 1)
+    size = max(view.lit.shape[1] // 16, 1), max(view.lit.shape[0] // 16, 1)
     pixels, lit = (cv2.resize(image, size, interpolation=cv2.INTER_NEAREST) for image in (view.pixels, view.lit))
     lit_px = cv2.countNonZero(lit)
     if lit_px < _LEAST_LIT_SHARE * lit.size or max(cv2.mean(pixels, lit)) < _DARK_LEVEL:
@@ -100,7 +95,9 @@ def _differences(fine: Grey, film: Grey) -> NDArray[np.float64]:
         return image[reach + y : height - reach + y, reach + x : width - reach + x]
 
     here = moved(fine, 0, 0)
-    mask = None if film.all() else moved(film.repeat(2, axis=0).repeat(2, axis=1), 0, 0)
+    mask = None
+    if cv2.countNonZero(film) < film.size:
+        mask = moved(cast(Grey, cv2.resize(film, (width, height), interpolation=cv2.INTER_NEAREST)), 0, 0)
     sums = [
         [cv2.norm(here, moved(fine, x * lag, y * lag), cv2.NORM_L2SQR, mask) for lag in _LAGS_PX]
         for x, y in _DIRECTIONS
@@ -113,16 +110,3 @@ def _on_the_meter(detail: float) -> float:
     """A scale that never tops out, so that the best focus is always the highest reading."""
     excess = max(detail - _NO_DETAIL, 0) / (_DETAIL_NEEDED - _NO_DETAIL)
     return float(1 - (1 - FOCUS_NEEDED) ** excess)
-
-
-def _is_stained(view: View, coarse: Grey, film: Grey) -> bool:
-    """Whether the dark things have a Romanowsky stain's colour: from pink to blue, and never grey, brown or green."""
-    colours = cv2.resize(view.transmittance, coarse.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-    darkness = cv2.subtract(cv2.blur(coarse, (15, 15)), coarse)
-    levels = (2 * cv2.mean(darkness, film)[0], 255), (0, 0)
-    dark, light = (cv2.bitwise_and(cv2.inRange(darkness, (low,), (high,)), film) for low, high in levels)
-    blue, green, red, _ = np.subtract(cv2.mean(colours, light), cv2.mean(colours, dark))
-    if green <= 0:
-        return False
-    blue, red = blue / green, red / green
-    return bool(np.hypot(blue - 1, red - 1) > _LEAST_HUE and blue < 1.25 and min(blue, red) < 0.95 and blue + red > 0.2)

@@ -1,7 +1,7 @@
 """Measure a microscope's scale, from a thin film's red cells or from a stage micrometer."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import cv2
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from smearbox.errors import SmearboxError
 from smearbox.vision.detection import Picture
+from smearbox.vision.film_kind import is_print, pattern_of
 from smearbox.vision.normalise import View, normalise, resample
 from smearbox.vision.round_cells import RED_CELL_UM, commonest_cells, diameters_px
-from smearbox.vision.texture import Grey
+from smearbox.vision.texture import Grey, texture_of
 
 FINEST_UM_PER_PX, COARSEST_UM_PER_PX = 0.02, 0.75
 
@@ -57,8 +58,9 @@ def scale_from_micrometer(picture: Picture, division_um: float = 10.0) -> Scale:
     if not 0 < division_um < np.inf:
         raise ScaleError("The micrometer's division must be a positive number of micrometres.")
     view = _flattened(picture)
-    lines = _line_places_px(cast(Grey, cv2.cvtColor(view.transmittance, cv2.COLOR_BGR2GRAY)))
-    gaps = np.diff(lines)
+    grey = cv2.GaussianBlur(cv2.cvtColor(view.pixels, cv2.COLOR_BGR2GRAY), (5, 5), 0)
+    widest_line = np.ones((max(grey.shape) // 16 | 1,) * 2, np.uint8)
+    gaps = np.diff(_line_places_px(cast(Grey, cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, widest_line))))
     if len(gaps) >= _LEAST_DIVISIONS:
         even = gaps[np.abs(gaps / np.median(gaps) - 1) < _MOST_UNEVEN_RULING]
         if len(even) >= max(_LEAST_DIVISIONS, 0.75 * len(gaps)):
@@ -81,19 +83,23 @@ def _red_cell_diameters_px(picture: Picture) -> NDArray[np.float64]:
     cells = commonest_cells(green, view.lit, max(smallest, 4), max(largest, 4))
     if cells.cover < _LEAST_COVER or len(cells.centres) < _LEAST_CELLS:
         return np.zeros(0)
-    diameters = diameters_px(green, cells) * shrunk
-    return diameters if _spread(diameters) < _MOST_SPREAD else np.zeros(0)
+    diameters = diameters_px(green, cells)
+    # If these are red cells, then at the scale that they give, the picture is a thin film.
+    texture = texture_of(replace(view, um_per_px=RED_CELL_UM / float(np.median(diameters))))
+    if _spread(diameters) > _MOST_SPREAD or pattern_of(texture).surely_thick or is_print(texture):
+        return np.zeros(0)
+    return diameters * shrunk
 
 
-def _line_places_px(grey: Grey) -> NDArray[np.float64]:
+def _line_places_px(darkness: Grey) -> NDArray[np.float64]:
     """The middles of the dark lines, measured across the ruling."""
-    y, x = np.indices(grey.shape, np.float32)
-    angle = _angle_across_lines(grey)
+    y, x = np.indices(darkness.shape, np.float32)
+    angle = _angle_across_lines(darkness)
     across = x * np.cos(angle) + y * np.sin(angle)
     places = np.rint(across - across.min()).astype(np.intp).ravel()
-    darkness = (np.median(grey) - grey).clip(0).ravel()
     pixels = np.bincount(places)
-    profile = np.convolve(np.bincount(places, darkness) / pixels.clip(pixels.max() / 2), np.ones(3) / 3, "same")
+    sums = np.bincount(places, darkness.ravel())
+    profile = np.convolve(sums / pixels.clip(pixels.max() / 2), np.ones(3) / 3, "same")
     # Every fifth and tenth line is longer than the rest, so the cut is low.
     dark = profile > np.median(profile) + max((profile.max() - np.median(profile)) / 4, 3)
     edges = np.flatnonzero(np.diff(dark, prepend=False, append=False)).reshape(-1, 2)

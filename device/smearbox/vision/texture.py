@@ -17,15 +17,22 @@ FINE_UM_PER_PX = 0.36
 COARSE_UM_PER_PX = 2 * FINE_UM_PER_PX
 
 _SUBPIXEL_BITS = 4
+_RIM = np.ones((11, 11), np.uint8)
 
 
 @dataclass(frozen=True)
 class Texture:
-    """Green transmittance, which every part of the stain absorbs. `outline` bounds the lit film, in coarse pixels."""
+    """Green transmittance, which every part of the stain absorbs.
+
+    `outline` bounds the lit film in coarse pixels, `film` is its mask, and `clear_of_rim` is the part
+    of that which a small filter can read without touching the surround.
+    """
 
     fine: Grey
     coarse: Grey
     outline: Outline
+    film: Grey
+    clear_of_rim: Grey
 
 
 def texture_of(view: View) -> Texture:
@@ -34,7 +41,8 @@ def texture_of(view: View) -> Texture:
     size = max(round(width * zoom), 1), max(round(height * zoom), 1)
     fine = resample(cast(Grey, cv2.extractChannel(view.transmittance, 1)), (2 * size[0], 2 * size[1]))
     lit = cv2.resize(view.lit, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    return Texture(fine, resample(fine, size), _outline_of(cast(Grey, lit)))
+    outline = _outline_of(cast(Grey, lit))
+    return Texture(fine, resample(fine, size), outline, *masks_of(outline, lit.shape))
 
 
 def fill(mask: Grey, outline: Outline, value: int = 255) -> Grey:
@@ -45,10 +53,10 @@ def fill(mask: Grey, outline: Outline, value: int = 255) -> Grey:
     return mask
 
 
-def inside(outline: Outline, shape: tuple[int, ...], margin_px: int = 0) -> Grey:
-    """The mask of an outline, less a margin along the surround. The frame's own edges keep theirs."""
-    mask = fill(np.zeros(shape, np.uint8), outline)
-    return cast(Grey, cv2.erode(mask, np.ones((2 * margin_px + 1,) * 2, np.uint8))) if margin_px else mask
+def masks_of(outline: Outline, shape: tuple[int, ...]) -> tuple[Grey, Grey]:
+    """A texture's `film` and `clear_of_rim`. The frame's own edges are no rim."""
+    film = fill(np.zeros(shape, np.uint8), outline)
+    return film, film if cv2.countNonZero(film) == film.size else cast(Grey, cv2.erode(film, _RIM))
 
 
 def _outline_of(lit: Grey) -> Outline:

@@ -1,0 +1,199 @@
+"""Do the rules keep their promises? Examines simulated patients with the bundles' own error rates.
+
+No pictures are drawn: counts and scores come straight from each bundle's card, and the reviewer is always right.
+Prints the tables of docs/rules.md, and exits with 1 if a promise is broken.
+"""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
+from statistics import median
+
+import click
+import numpy as np
+
+from smearbox.cli.markdown import markdown_table
+from smearbox.exam.advice import Step
+from smearbox.exam.assessment import Assessment, Conclusion, assess, conclude
+from smearbox.exam.findings import Finding
+from smearbox.exam.performance import Performance
+from smearbox.exam.tally import FieldCount, Suspect, Tally, Verdict
+from smearbox.exam.terms import STANDARD_FIELD_MM2, Film
+from smearbox.exam.thresholds import DEFAULTS
+from smearbox.vision.bundle import load_bundle, shipped_path
+
+DENSITIES_PER_UL = (0, 20, 50, 100, 200, 500, 2_000, 10_000, 50_000, 200_000)
+WHITE_CELLS_PER_STANDARD_FIELD = (10, 20)
+RED_CELLS_PER_STANDARD_FIELD = 250
+LEAST_COVERAGE, MOST_MISSED = 0.90, 0.05
+
+
+@dataclass(frozen=True)
+class Patient:
+    per_ul: float
+    white_cells_per_field: float
+
+
+@dataclass(frozen=True)
+class Examined:
+    patient: Patient
+    thick: Assessment
+    conclusion: Conclusion
+    decisions: int
+
+    @property
+    def interval_holds(self) -> bool:
+        density = self.conclusion.density
+        return density is not None and density.low_per_ul <= self.patient.per_ul <= density.high_per_ul
+
+
+class FilmReading:
+    """One film, read a standard field at a time, by someone who does just what the box advises."""
+
+    def __init__(self, film: Film, performance: Performance, patient: Patient, rng: np.random.Generator) -> None:
+        self._film, self._performance, self._rng = film, performance, rng
+        self._cells = patient.white_cells_per_field if film is Film.THICK else RED_CELLS_PER_STANDARD_FIELD
+        self._parasites = self._cells * patient.per_ul / DEFAULTS.cells_per_ul(film)
+        self._fields: list[FieldCount] = []
+        self._real: set[int] = set()
+        self.decisions = 0
+
+        # How many of each kind of suspect score between one point of the curve and the next.
+        points = [point for point in performance.curve if point.score >= performance.threshold]
+        self._edges = np.array([point.score for point in points] + [1.0])
+        self._found_share = -np.diff([point.sensitivity for point in points] + [0])
+        self._false_per_field = -np.diff([point.false_per_mm2 for point in points] + [0]) * STANDARD_FIELD_MM2
+
+    def finish(self) -> Assessment:
+        while True:
+            now = assess(Tally(self._film, self._performance, self._fields))
+            if not now.enough:
+                self._read_field()
+            elif now.advice.step is Step.REVIEW:
+                self._decide(now.best)
+            elif now.advice.step is Step.REVIEW_SAMPLE:
+                self._decide(now.sample)
+            else:
+                return now
+
+    def _read_field(self) -> None:
+        real = self._suspects(self._found_share * self._parasites)
+        self._real.update(suspect.id for suspect in real)
+        cells = self._rng.poisson(self._cells * self._performance.cell_sensitivity / self._performance.cell_precision)
+        self._fields.append(FieldCount(STANDARD_FIELD_MM2, cells, real + self._suspects(self._false_per_field)))
+
+    def _suspects(self, expected: np.ndarray) -> tuple[Suspect, ...]:
+        bands = np.repeat(np.arange(len(expected)), self._rng.poisson(expected))
+        scores = self._rng.uniform(self._edges[bands], self._edges[bands + 1])
+        return tuple(map(Suspect, self._rng.integers(2**62, size=len(bands)).tolist(), scores.tolist()))
+
+    def _decide(self, shown: Iterable[Suspect]) -> None:
+        verdicts = {
+            suspect.id: Verdict.CONFIRMED if suspect.id in self._real else Verdict.REJECTED
+            for suspect in shown
+            if suspect.verdict is None
+        }
+        self.decisions += len(verdicts)
+        for index, field in enumerate(self._fields):
+            decided = tuple(replace(s, verdict=verdicts[s.id]) if s.id in verdicts else s for s in field.suspects)
+            self._fields[index] = replace(field, suspects=decided)
+
+
+def examine(patient: Patient, performances: Mapping[Film, Performance], rng: np.random.Generator) -> Examined:
+    readings = {film: FilmReading(film, performances[film], patient, rng) for film in Film}
+    films = [readings[Film.THICK].finish()]
+    if films[0].advice.step is Step.COUNT_ON_THIN:
+        films.append(readings[Film.THIN].finish())
+    return Examined(patient, films[0], conclude(films), sum(reading.decisions for reading in readings.values()))
+
+
+def simulate(
+    performances: Mapping[Film, Performance], slides: int, seed: int
+) -> tuple[dict[int, list[Examined]], list[Examined]]:
+    """`slides` spread over the densities, and as many again that are infected at just their stated detection limit."""
+    rng = np.random.default_rng(seed)
+    by_density = {
+        per_ul: [
+            examine(Patient(per_ul, rng.uniform(*WHITE_CELLS_PER_STANDARD_FIELD)), performances, rng)
+            for _ in range(slides // len(DENSITIES_PER_UL))
+        ]
+        for per_ul in DENSITIES_PER_UL
+    }
+    stated = [
+        replace(healthy.patient, per_ul=limit)
+        for healthy in by_density[0]
+        if (limit := healthy.conclusion.detection_limit_per_ul)
+    ]
+    return by_density, [examine(patient, performances, rng) for patient in islice(cycle(stated), slides)]
+
+
+def share_found(slides: Sequence[Examined], finding: Finding) -> float:
+    return sum(slide.conclusion.finding is finding for slide in slides) / len(slides)
+
+
+def coverage(slides: Iterable[Examined]) -> float | None:
+    """The share of the reported densities whose interval holds the truth."""
+    held = [slide.interval_holds for slide in slides if slide.conclusion.density]
+    return sum(held) / len(held) if held else None
+
+
+def _row(name: str, slides: Sequence[Examined]) -> list[str]:
+    densities = [slide.conclusion.density for slide in slides if slide.conclusion.density]
+    return [
+        name,
+        f"{len(slides):,}",
+        *(f"{share_found(slides, found):.0%}" for found in (Finding.POSITIVE, Finding.NONE_SEEN, Finding.INCOMPLETE)),
+        f"{median(density.per_ul for density in densities):,.0f}" if densities else "",
+        f"{coverage(slides):.0%}" if densities else "",
+        f"{sum(density.film is Film.THIN for density in densities) / len(slides):.0%}",
+        f"{median(slide.thick.standard_fields for slide in slides):.0f}",
+        f"{median(slide.decisions for slide in slides):.0f}",
+    ]
+
+
+def _spread(values: Iterable[float], decimals: int = 0) -> str:
+    middle, low, high = np.percentile(list(values), [50, 5, 95])
+    return f"{middle:.{decimals}f} ({low:.{decimals}f} to {high:.{decimals}f})"
+
+
+def _negative_rows(healthy: Sequence[Examined]) -> list[list[str]]:
+    return [
+        ["Standard fields", _spread(slide.thick.standard_fields for slide in healthy)],
+        ["Film, mm2", _spread((slide.thick.area_mm2 for slide in healthy), 2)],
+        ["Suspects", _spread(slide.thick.suspects for slide in healthy)],
+        ["Decisions", _spread(slide.decisions for slide in healthy)],
+        ["Detection limit, per uL", _spread(slide.thick.detection_limit_per_ul or np.inf for slide in healthy)],
+    ]
+
+
+@click.command(help=__doc__)
+@click.option("--slides", type=click.IntRange(len(DENSITIES_PER_UL)), default=1000, show_default=True)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+def main(slides: int, seed: int) -> None:
+    bundles = {film: load_bundle(shipped_path(film)) for film in Film}
+    by_density, at_limit = simulate({film: bundle.card.performance for film, bundle in bundles.items()}, slides, seed)
+
+    headings = ["Parasites/uL", "Slides", "`positive`", "`none-seen`", "Read by eye", "Median density"]
+    headings += ["Interval holds the truth", "Counted on thin", "Standard fields", "Decisions"]
+    rows = [_row(f"{per_ul:,}", examined) for per_ul, examined in by_density.items()]
+    click.echo(markdown_table(headings, rows + ([_row("At the stated limit", at_limit)] if at_limit else [])))
+    click.echo(markdown_table(["A healthy slide takes", "Median (5% to 95%)"], _negative_rows(by_density[0])))
+
+    held = coverage(slide for examined in by_density.values() for slide in examined) or 0
+    missed = share_found(at_limit, Finding.NONE_SEEN) if at_limit else None
+    promises = [
+        ["95% intervals that hold the truth", f"{held:.1%}", f"at least {LEAST_COVERAGE:.0%}"],
+        [
+            "`none-seen` at the stated limit",
+            "no slide reached a negative" if missed is None else f"{missed:.1%}",
+            f"at most {MOST_MISSED:.0%}",
+        ],
+    ]
+    click.echo(markdown_table(["Promise", "Measured", "Target"], promises))
+    click.echo("Bundles: " + ", ".join(f"{film} `{bundle.sha256[:12]}`" for film, bundle in bundles.items()) + ".")
+    sys.exit(0 if held >= LEAST_COVERAGE and missed is not None and missed <= MOST_MISSED else 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,139 @@
+"""The speed tables of docs/speed.md, from one interleaved run. Run it on an idle computer."""
+
+import json
+import os
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from itertools import product
+from pathlib import Path
+
+import click
+import cv2
+from peer import PEER_UM_PER_PX, RUNTIMES, open_peer
+from speed_networks import (
+    CONVOLUTION_MULTIPLY_ADDS,
+    CONVOLUTION_SIZE,
+    converted_networks,
+    large_convolution,
+    network_trial,
+)
+from speed_slides import nth_field_trial, sweep_trial
+
+from smearbox.cli.bench_frames import (
+    FIELDS_TIMED,
+    PI_HQ,
+    STAGES,
+    TIME_HEADINGS,
+    WEBCAM,
+    Bench,
+    Sensor,
+    simulated_fields,
+)
+from smearbox.cli.bench_operators import operators_table
+from smearbox.cli.bench_timing import Times, Trial, hardware, interleave, thread_counts
+from smearbox.cli.markdown import markdown_table
+from smearbox.exam.terms import Film
+from smearbox.reading.pictures import read_picture
+from smearbox.vision.detection import Picture
+
+ROOT = Path(__file__).resolve().parent.parent
+REAL_SETS = {Film.THICK: "thick/four-species", Film.THIN: "thin/iml"}
+TIMES_THE_PEER = {WEBCAM: 4, PI_HQ: 3}
+SWEEP_SHARE, LAST_FIELD_TIMES = 0.5, 1.5
+CONVOLUTION = "One large INT8 convolution"
+
+
+def real_fields(data: Path, film: Film, sensor: Sensor) -> list[Picture]:
+    """The middle of validation fields from different slides, as the sensor would show it."""
+    folder = data / REAL_SETS[film]
+    by_group = {image["group"]: image for image in json.loads((folder / "val.json").read_text())["images"]}
+    fields = []
+    for image in list(by_group.values())[:FIELDS_TIMED]:
+        zoom = image["um_per_px"] / sensor.um_per_px
+        picture = read_picture(folder / image["file_name"])
+        picture = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+        top, left = (picture.shape[0] - sensor.height_px) // 2, (picture.shape[1] - sensor.width_px) // 2
+        fields.append(picture[top : top + sensor.height_px, left : left + sensor.width_px].copy())
+    return fields
+
+
+def frame_rows(times: Mapping[Hashable, Times], setups: Sequence[Bench], others: Sequence[str]) -> Iterator[list[str]]:
+    no_stages = [""] * len(STAGES)
+    for sensor, threads in product(TIMES_THE_PEER, thread_counts()):
+        where = [str(sensor), str(threads)]
+        for setup in setups:
+            if (setup.sensor, setup.threads) == (sensor, threads):
+                yield [*where, f"**smearbox {setup.film}**", *setup.cells(times[setup.film, sensor, threads])]
+        for name in others:
+            yield [*where, name, *times[name, sensor, threads].cells(), *no_stages, ""]
+    for threads in thread_counts():
+        taken = times[CONVOLUTION, threads]
+        rate = CONVOLUTION_MULTIPLY_ADDS / taken.median() / 1e6
+        yield ["", str(threads), CONVOLUTION, *taken.cells(), *no_stages, f"{rate:.0f}"]
+
+
+def target_rows(times: Mapping[Hashable, Times], long_slide: int) -> Iterator[list[str]]:
+    def row(measure: str, figures: str, ratio: float, *, least: float = 0, most: float = float("inf")) -> list[str]:
+        target = f"at least {least}" if least else f"at most {most}"
+        return [measure, figures, f"{ratio:.2f}", target, "yes" if least <= ratio <= most else "**no**"]
+
+    for (sensor, least), film in product(TIMES_THE_PEER.items(), Film):
+        if peers := [times[key].median() for name in RUNTIMES.values() if (key := (name, sensor, 1)) in times]:
+            ours = times[film, sensor, 1].median()
+            measure = f"The faster peer's network / our whole frame: {film}, {sensor}"
+            yield row(measure, f"{min(peers):.1f} / {ours:.1f}", min(peers) / ours, least=least)
+    for sensor, film in product(TIMES_THE_PEER, Film):
+        sweep, press = times["sweep", film, sensor], times["press", film, sensor].mean()
+        measure = f"Sweep frame / press: {film}, {sensor} ({sweep.ms['counted'][-1]:.0%} of the new film counted)"
+        yield row(measure, f"{sweep.mean():.1f} / {press:.1f}", sweep.mean() / press, most=SWEEP_SHARE)
+    for film in Film:
+        last, tenth = (times["field", film, nth].median() for nth in (long_slide, 10))
+        measure = f"Field {long_slide:,} / field 10: {film}, {WEBCAM}"
+        yield row(measure, f"{last:.1f} / {tenth:.1f}", last / tenth, most=LAST_FIELD_TIMES)
+
+
+@click.command(help=__doc__, context_settings={"show_default": True})
+@click.option("--data", type=Path, default=ROOT.parent / "shared" / "data", help="Real fields, timed if present.")
+@click.option("--peer-dir", type=Path, default=ROOT / "build" / "peer", help="The peer's own environment.")
+@click.option("--no-peer", is_flag=True, help="Leave YOLO26n out, and install nothing.")
+@click.option("--rounds", type=click.IntRange(1), default=30)
+@click.option("--long-slide", type=click.IntRange(10), default=2000, help="Fields on the long slide.")
+def main(data: Path, peer_dir: Path, no_peer: bool, rounds: int, long_slide: int) -> None:
+    load = os.getloadavg()[0]
+    trials: dict[Hashable, Trial] = {}
+    setups = []
+    for film, sensor in product(Film, TIMES_THE_PEER):
+        simulated = simulated_fields(film, sensor)
+        fields = real_fields(data, film, sensor) if data.is_dir() else simulated
+        for threads in thread_counts():
+            setups.append(Bench(film, sensor, threads))
+            trials[film, sensor, threads] = setups[-1].presses(fields)
+        trials["press", film, sensor] = Bench(film, sensor).presses(simulated)
+        trials["sweep", film, sensor] = sweep_trial(Bench(film, sensor))
+    for film, nth in product(Film, (10, long_slide)):
+        trials["field", film, nth] = nth_field_trial(Bench(film, WEBCAM), nth)
+
+    networks = converted_networks(PEER_UM_PER_PX)
+    runtimes = {} if no_peer else RUNTIMES
+    with nullcontext() if no_peer else open_peer(peer_dir) as peer:
+        for threads in thread_counts():
+            trials[CONVOLUTION, threads] = network_trial(large_convolution(), CONVOLUTION_SIZE, threads)
+            for sensor in TIMES_THE_PEER:
+                for name, (model, um_per_px) in networks.items():
+                    trials[name, sensor, threads] = network_trial(model, sensor.size_at(um_per_px, 32), threads)
+                for runtime, name in runtimes.items():
+                    trials[name, sensor, threads] = peer.trial(runtime, sensor, threads)
+        times = interleave(trials, rounds)
+
+    source = "real validation fields" if data.is_dir() else "the simulated slide"
+    click.echo(f"{hardware()}; load {load:.1f} before the run. {rounds} rounds on {source}.\n")
+    rows = frame_rows(times, setups, [*runtimes.values(), *networks])
+    click.echo(markdown_table(["Frame", "Threads", "What", *TIME_HEADINGS], rows))
+    click.echo(markdown_table(["On one thread", "ms", "Ratio", "Target", "Met"], target_rows(times, long_slide)))
+    click.echo(operators_table())
+    if not networks:
+        click.echo("The float and modified YOLOv3 rows need TensorFlow, from the `train` extra.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""What a moving stage and a long slide cost, on the simulated slide."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import cv2
+from tqdm import tqdm
+
+from smearbox.cli.bench_frames import Bench
+from smearbox.cli.bench_timing import TOTAL, Trial, timed
+from smearbox.exam.assessment import assess
+from smearbox.exam.tally import Tally
+from smearbox.reading.scanner import field_count
+from smearbox.vision.detection import Picture
+
+NEW_SHARE = 0.1
+
+
+def sweep_trial(setup: Bench) -> Trial:
+    """One frame of a sweep after another, each with a tenth of new film. The first is a whole field, and not timed."""
+    camera, reader = setup.sensor.looking_at(setup.film), setup.new_reader()
+    first = setup.read(reader, camera.picture(), moving=True)[0].new_area_mm2
+    frames = count(1)
+
+    def trial() -> dict[str, float]:
+        camera.move_by(NEW_SHARE * camera.width_px * camera.um_per_px, 0)
+        ms = setup.read(reader, camera.picture(), moving=True)[1]
+        # A sweep that lost its way would be cheap, so the table also says how much of the new film it counted.
+        return {TOTAL: ms, "counted": (reader.area_mm2 / first - 1) / (NEW_SHARE * next(frames))}
+
+    return trial
+
+
+def nth_field_trial(setup: Bench, nth: int) -> Trial:
+    """A press and the rules' verdict, on a slide that already holds one field fewer than `nth`."""
+    reader, counts = setup.new_reader(), []
+    with tqdm(total=nth - 1, desc=f"Filling a {setup.film} slide", leave=False, disable=None) as bar:
+        fields = _distinct_fields(setup, seed=1)
+        while len(counts) < nth - 1:
+            reading = setup.read(reader, next(fields))[0]
+            if reading.used:
+                counts.append(field_count(reading))
+                bar.update()
+    performance, probes = setup.detector.bundle.card.performance, _distinct_fields(setup, seed=2)
+
+    def trial() -> dict[str, float]:
+        reading, ms = setup.read(reader, next(probes))
+        if not reading.used:
+            return trial()
+        ms += timed(lambda: assess(Tally(setup.film, performance, [*counts, field_count(reading)])))()[TOTAL]
+        reader.undo()
+        return {TOTAL: ms}
+
+    return trial
+
+
+def _distinct_fields(setup: Bench, seed: int) -> Iterator[Picture]:
+    """Drawing film costs more than reading it, and a field's mirror images are as good as other film."""
+    camera = setup.sensor.looking_at(setup.film, seed)
+    while True:
+        picture = camera.still()
+        yield from (picture, *(cv2.flip(picture, axis) for axis in (0, 1, -1)))

@@ -1,0 +1,126 @@
+"""Picture and video files, read as the fields of one slide or each by itself."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from smearbox.exam.tally import FieldCount, Suspect, Tally
+from smearbox.exam.terms import Label
+from smearbox.reading.files import TooLargeError, UnreadableError, is_video, list_sources
+from smearbox.reading.outcome import Reading, Sighting
+from smearbox.reading.pictures import NEEDS_COLOUR, is_grey, read_picture
+from smearbox.reading.slide import SlideReader, read_alone
+from smearbox.reading.videos import count_frames, read_frames
+from smearbox.vision.calibration import Calibration
+from smearbox.vision.detection import Picture
+from smearbox.vision.detector import Detector
+from smearbox.vision.quality import Reason
+
+# Frames that lie closer than this mostly show the same red cells.
+_FRAMES_BETWEEN_MEASURES = 30
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A picture file, or frame `index` of a video. `progress` is the share of all the input that it completes."""
+
+    source: Path
+    index: int | None
+    picture: Picture | None
+    progress: float
+    error: UnreadableError | None = None
+
+
+@dataclass(frozen=True)
+class ScannedField:
+    """A frame is used unless it has a `reason`. `problem` tells the user what to do about a file."""
+
+    frame: Frame
+    reason: Reason | None
+    sightings: tuple[Sighting, ...] = ()
+    ms: float = 0.0
+    problem: str = ""
+
+    def counted(self, label: Label) -> int:
+        return sum(sighting.counted and sighting.detection.label is label for sighting in self.sightings)
+
+
+def frames_of(paths: Iterable[Path]) -> Iterator[Frame]:
+    """Every frame in order. A file that cannot be read gives one frame with its error, and the others go on."""
+    sources: list[tuple[Path, UnreadableError | None]] = []
+    for path in paths:
+        try:
+            sources += [(source, None) for source in list_sources(path)]
+        except UnreadableError as error:
+            sources.append((path, error))
+    for done, (source, unlisted) in enumerate(sources):
+        try:
+            if unlisted:
+                raise unlisted
+            if is_video(source):
+                total = count_frames(source)
+                for index, picture in enumerate(read_frames(source)):
+                    yield Frame(source, index, picture, (done + min((index + 1) / total, 1)) / len(sources))
+            else:
+                yield Frame(source, None, read_picture(source), (done + 1) / len(sources))
+        except UnreadableError as error:
+            yield Frame(source, None, None, (done + 1) / len(sources), error)
+
+
+def worth_measuring(frame: Frame) -> bool:
+    return not (frame.index or 0) % _FRAMES_BETWEEN_MEASURES
+
+
+class Scanner:
+    """Reads frames as the daemon does: a picture as a press, a video as a sweep. `min_score` lists weaker objects."""
+
+    def __init__(
+        self, detector: Detector, um_per_px: float, *, independent: bool = False, min_score: float | None = None
+    ) -> None:
+        self._detector, self._um_per_px = detector, um_per_px
+        thresholds = detector.bundle.card.thresholds
+        self._listed_from = {label: min(at, 1 if min_score is None else min_score) for label, at in thresholds.items()}
+        self._floor = min(self._listed_from.values())
+        calibration = Calibration(um_per_px=um_per_px)
+        self._slide = None if independent else SlideReader(detector, calibration, self._floor)
+        self._counts: list[FieldCount] = []
+
+    @property
+    def tally(self) -> Tally:
+        card = self._detector.bundle.card
+        return Tally(card.film, card.performance, tuple(self._counts))
+
+    def scan(self, frame: Frame) -> ScannedField:
+        if frame.picture is None:
+            reason = Reason.TOO_LARGE if isinstance(frame.error, TooLargeError) else Reason.UNREADABLE
+            return ScannedField(frame, reason, problem=str(frame.error))
+        if is_grey(frame.picture):
+            return ScannedField(frame, Reason.NOT_A_FILM, problem=f"{frame.source} is grey-scale. {NEEDS_COLOUR}")
+        started = time.perf_counter()
+        reading = self._read(frame.picture, moving=frame.index is not None)
+        ms = (time.perf_counter() - started) * 1000
+        if reading.reason is Reason.TOO_LARGE:
+            problem = f"{frame.source} would show more film than a microscope can, at {self._um_per_px:g} um per pixel."
+            return ScannedField(frame, reading.reason, problem=f"{problem} Check the scale.")
+        if reading.used:
+            self._counts.append(field_count(reading))
+        listed = (seen for seen in reading.sightings if seen.detection.score >= self._listed_from[seen.detection.label])
+        return ScannedField(frame, reading.reason, tuple(listed), ms)
+
+    def _read(self, picture: Picture, *, moving: bool) -> Reading:
+        if self._slide is None:
+            return read_alone(self._detector, picture, self._um_per_px, self._floor)
+        reading = self._slide.sweep(picture) if moving else self._slide.press(picture)
+        self._slide.commit(reading)
+        return reading
+
+
+def field_count(reading: Reading) -> FieldCount:
+    counted = [sighting for sighting in reading.sightings if sighting.counted]
+    suspects = tuple(
+        Suspect(sighting.key, sighting.detection.score, sighting.detection.stage)
+        for sighting in counted
+        if sighting.detection.label is Label.PARASITE
+    )
+    return FieldCount(reading.new_area_mm2, len(counted) - len(suspects), suspects)

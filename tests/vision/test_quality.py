@@ -1,0 +1,74 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+
+import not_films
+from smearbox.exam.terms import Film
+from smearbox.simulation.camera import SimulatedCamera
+from smearbox.simulation.slide import SimulatedSlide
+from smearbox.vision.quality import FOCUS_NEEDED, Reason, focus_meter
+from sweeps import UM_PER_PX, new_reader
+
+FIELDS = {film: SimulatedCamera(SimulatedSlide(film)).picture() for film in Film}
+
+SPOILT = {
+    "black": (lambda field: not_films.plain(0), Reason.DARK),
+    "lamp turned down": (lambda field: field // 10, Reason.DARK),
+    "white": (lambda field: not_films.plain(255), Reason.BURNT_OUT),
+    "glare": (lambda field: cv2.convertScaleAbs(field, alpha=2.5), Reason.BURNT_OUT),
+    "clear glass": (lambda field: not_films.plain(210), Reason.EMPTY),
+    "noise": (lambda field: not_films.static(), Reason.NOT_A_FILM),
+    "no colour": (lambda field: field[..., [1, 1, 1]].copy(), Reason.NOT_A_FILM),
+    "out of focus": (lambda field: not_films.defocused(field, UM_PER_PX), Reason.BLURRED),
+    "moving": (lambda field: not_films.streaked(field, UM_PER_PX), Reason.BLURRED),
+}
+
+
+@pytest.mark.parametrize("film", Film)
+@pytest.mark.parametrize("fault", SPOILT)
+def test_a_spoilt_field_is_set_aside_with_its_reason(film, fault):
+    spoil, reason = SPOILT[fault]
+    reading = new_reader(film).press(spoil(FIELDS[film]))
+    assert (reading.reason, reading.new_area_mm2, reading.sightings, reading.state) == (reason, 0, (), b"")
+
+
+@pytest.mark.parametrize("ink", not_films.INKS)
+def test_a_photo_of_a_page_never_counts(ink):
+    for seed, um_per_px in enumerate((0.07, 0.11, 0.22)):
+        page = not_films.page(ink, seed)
+        assert not any(new_reader(film, um_per_px).press(page).used for film in Film)
+
+
+@pytest.mark.parametrize("examination", Film)
+@pytest.mark.parametrize("film", Film)
+def test_only_the_examinations_own_film_counts(examination, film):
+    assert new_reader(examination).press(FIELDS[film]).reason == (None if film is examination else Reason.WRONG_FILM)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 900), (900, 3), (20, 20), (90, 70)])
+@pytest.mark.parametrize("film", Film)
+def test_a_scrap_of_a_picture_is_no_error(film, shape):
+    scrap = np.tile(FIELDS[film], (2, 2, 1))[: shape[0], : shape[1]].copy()
+    for read in (new_reader(film).press, new_reader(film).sweep):
+        assert read(scrap).new_area_mm2 <= 1.05 * scrap[..., 0].size * UM_PER_PX**2 / 1e6
+
+
+@pytest.mark.parametrize("film", Film)
+def test_the_focus_meter_falls_steadily_with_defocus(film):
+    blurred = [not_films.defocused(FIELDS[film], UM_PER_PX, sigma_um) for sigma_um in (0.05, 0.25, 0.5, 1.2)]
+    meter = [focus_meter(picture, UM_PER_PX) for picture in blurred]
+    assert meter == sorted(meter, reverse=True)
+    assert meter[1] > FOCUS_NEEDED > meter[3]
+
+
+@pytest.mark.parametrize("name", ["thick/four-species", "thin/iml", "thin/falciparum-masks"])
+def test_real_fields_pass(shared_data, name):
+    images = json.loads((shared_data / name / "val.json").read_text())["images"][::4]
+    film = Film(name.split("/")[0])
+    passed = [
+        new_reader(film, image["um_per_px"]).press(cv2.imread(str(shared_data / name / image["file_name"]))).used
+        for image in images
+    ]
+    assert sum(passed) >= len(passed) - 1
