@@ -1,0 +1,107 @@
+"""The box's own settings, and the rule that each must meet."""
+
+import secrets
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from importlib.resources import files
+from ipaddress import IPv4Interface
+from typing import Self
+
+from smearbox.translations import LANGUAGES
+
+_LONGEST_NAME_BYTES = 32
+# Nothing that is misread from a label, and no change of case on a phone's keyboard: 12 of these hold 59 bits.
+_PLAIN_CHARACTERS = "abcdefghjkmnpqrstuvwxyz23456789"
+
+
+@dataclass(frozen=True)
+class BoxSettings:
+    """An empty value is one that was not given."""
+
+    name: str = ""
+    password: str = ""
+    country: str = ""
+    time_zone: str = ""
+    language: str = ""
+    clinic_wifi_name: str = ""
+    clinic_wifi_password: str = ""
+    clinic_wifi_address: str = ""
+
+    def with_own_secrets(self) -> Self:
+        """With a name and a password that no other box has, where there was none."""
+        return replace(
+            self,
+            name=self.name or f"smearbox-{_random_text(4)}",
+            password=self.password or "-".join(_random_text(4) for _ in range(3)),
+        )
+
+    def without_secrets(self) -> Self:
+        return replace(self, password="", clinic_wifi_password="")
+
+
+def _random_text(length: int) -> str:
+    return "".join(secrets.choice(_PLAIN_CHARACTERS) for _ in range(length))
+
+
+def _wifi_name(value: str) -> str:
+    value = unicodedata.normalize("NFC", value)
+    if len(value.encode()) > _LONGEST_NAME_BYTES:
+        raise ValueError("a Wi-Fi name has at most 32 letters, and an accented one counts as two")
+    if not value.isprintable():
+        raise ValueError("it holds an invisible character, so type it again")
+    return value
+
+
+def _wifi_password(value: str) -> str:
+    if not 8 <= len(value) <= 63:
+        raise ValueError("a Wi-Fi password has 8 to 63 characters")
+    if not (value.isascii() and value.isprintable()):
+        raise ValueError("a Wi-Fi password cannot hold accents or curly quotes")
+    return value
+
+
+def _country(value: str) -> str:
+    rows = (line.split("\t") for line in _table("zoneinfo/iso3166.tab") if not line.startswith("#"))
+    for code, name in rows:
+        if value.casefold() in (code.casefold(), name.casefold()):
+            return code
+    raise ValueError(f"'{value}' is not a country's two-letter code, such as UG or MZ")
+
+
+def _time_zone(value: str) -> str:
+    for zone in _table("zones"):
+        if value.replace(" ", "_").casefold() == zone.casefold():
+            return zone
+    raise ValueError(f"'{value}' is not a time zone such as Africa/Kampala")
+
+
+def _language(value: str) -> str:
+    for code, name in LANGUAGES.items():
+        if value.casefold() in (code, name.casefold()):
+            return code
+    raise ValueError(f"'{value}' is not one of {', '.join(LANGUAGES)}")
+
+
+def _address(value: str) -> str:
+    try:
+        return str(IPv4Interface(value if "/" in value else f"{value}/24"))
+    except ValueError:
+        raise ValueError(f"'{value}' is not an address such as 192.168.1.50") from None
+
+
+def _table(name: str) -> list[str]:
+    return files("tzdata").joinpath(name).read_text(encoding="utf-8").splitlines()
+
+
+# Each gives a value's usual spelling, or raises ValueError with what is wrong. None repeats a password.
+RULES: dict[str, Callable[[str], str]] = {
+    "name": _wifi_name,
+    "password": _wifi_password,
+    "country": _country,
+    "time_zone": _time_zone,
+    "language": _language,
+    "clinic_wifi_name": _wifi_name,
+    "clinic_wifi_password": _wifi_password,
+    "clinic_wifi_address": _address,
+}

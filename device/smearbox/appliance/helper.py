@@ -1,0 +1,84 @@
+"""The root helper. systemd starts one for each connection to its socket, which only the daemon's user can open.
+
+A request is an action's name on one line, then its argument up to the end of the stream. The answer is one line of
+JSON. The helper always runs the flashed application, so no update can change what root does.
+"""
+
+import fcntl
+import json
+import logging
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import BinaryIO
+
+from smearbox.appliance.helper_client import Action, HelperError
+from smearbox.appliance.layout import Layout
+from smearbox.appliance.releases import Releases
+from smearbox.appliance.system import Run, run
+from smearbox.appliance.update_file import LARGEST_BYTES, UpdateError
+from smearbox.appliance.updater import Updater
+from smearbox.errors import SmearboxError
+from smearbox.translations import N_
+
+_LONGEST_LINE = 32
+_PLAUSIBLE_TIMES_S = range(1_700_000_000, 4_100_000_000)
+
+
+def answer(request: BinaryIO, reply: BinaryIO, layout: Layout, run: Run, updater: Updater) -> None:
+    with ExitStack() as held:
+        try:
+            afterwards = _accept(request, layout, run, updater, held)
+        except (SmearboxError, OSError) as error:
+            _send(reply, str(error))
+            return
+        _send(reply, None)
+        afterwards()
+
+
+def _accept(request: BinaryIO, layout: Layout, run: Run, updater: Updater, held: ExitStack) -> Callable[[], object]:
+    """Check the request, and return the part that stops the daemon, which has to wait for the answer to be sent."""
+    match request.readline(_LONGEST_LINE).strip().decode(errors="replace"):
+        case Action.SET_CLOCK:
+            seconds = request.read(_LONGEST_LINE)
+            if not seconds.isdigit() or int(seconds) not in _PLAUSIBLE_TIMES_S:
+                raise HelperError(N_("That date cannot be right. Correct the phone's clock."))
+            run("date", f"--set=@{int(seconds)}")
+            return lambda: None
+        case Action.SHUT_DOWN:
+            # The pause lets the page that says when to unplug reach the phone.
+            return lambda: run(
+                "systemd-run", "--on-active=3", "--timer-property=AccuracySec=1", "systemctl", "poweroff"
+            )
+        case Action.UPDATE:
+            update = request.read(LARGEST_BYTES + 1)
+            if len(update) > LARGEST_BYTES:
+                raise UpdateError(N_("This update is too large for the box."))
+            _lock_updates(layout, held)
+            release = updater.unpack(update)
+            return lambda: updater.switch_to(release)
+        case _:
+            raise HelperError("The helper has no such action.")
+
+
+def _lock_updates(layout: Layout, held: ExitStack) -> None:
+    layout.updates.mkdir(exist_ok=True)
+    lock = held.enter_context((layout.updates / "lock").open("w"))
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise UpdateError(N_("Another update is being installed. Wait for it to finish.")) from None
+    releases = Releases(layout)
+    if releases.on_trial:
+        raise UpdateError(N_("An earlier update was interrupted. Switch the box off and on again."))
+    releases.forget_outcome()
+
+
+def _send(reply: BinaryIO, refusal: str | None) -> None:
+    reply.write(json.dumps({"refusal": refusal}).encode() + b"\n")
+    reply.flush()
+
+
+if __name__ == "__main__":
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    answer(sys.stdin.buffer, sys.stdout.buffer, Layout(), run, Updater(Layout(), run))

@@ -1,0 +1,53 @@
+"""The terminal's keyboard as a button."""
+
+import os
+import select
+import termios
+import tty
+from contextlib import ExitStack
+from functools import partial
+from threading import Event
+
+from smearbox.hardware.button import OnPress, Press
+from smearbox.hardware.worker import Worker
+
+_KEYS = {b"\n": Press.COUNT, b" ": Press.COUNT, b"u": Press.UNDO, b"\x7f": Press.UNDO}
+_POLL_S = 0.2
+
+
+class KeyboardButton:
+    """Enter or space counts. U or backspace undoes."""
+
+    name = "keyboard"
+    fault: str | None = None
+
+    def __init__(self, terminal: int) -> None:
+        self._terminal = terminal
+        self._worker = Worker(self.name)
+        self._undo = ExitStack()
+
+    def start(self, on_press: OnPress) -> None:
+        self._undo.callback(termios.tcsetattr, self._terminal, termios.TCSANOW, termios.tcgetattr(self._terminal))
+        tty.setcbreak(self._terminal)
+        self._worker.start(partial(self._listen, on_press))
+
+    def close(self) -> None:
+        self._worker.stop()
+        self._undo.close()
+
+    def _listen(self, on_press: OnPress, stopping: Event) -> None:
+        while not stopping.is_set():
+            if select.select([self._terminal], [], [], _POLL_S)[0]:
+                key = os.read(self._terminal, 1)
+                if not key:
+                    return
+                if press := _KEYS.get(key.lower()):
+                    on_press(press)
+
+
+def is_own_terminal(descriptor: int) -> bool:
+    """False in a background job too: reading its terminal would suspend the whole daemon."""
+    try:
+        return os.tcgetpgrp(descriptor) == os.getpgrp()
+    except OSError:
+        return False

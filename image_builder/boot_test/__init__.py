@@ -1,0 +1,1 @@
+"""Boots the built image under QEMU, and uses it as a clinic would."""

@@ -1,0 +1,114 @@
+"""What a flashed card makes of itself."""
+
+import hashlib
+import re
+
+from image_builder.boot_test import radio
+from image_builder.boot_test.guest import CARD_BYTES, Guest, wait_for
+from image_builder.boot_test.phone import Phone
+from image_builder.boot_test.rig import HEALTHY, Rig, show
+from image_builder.disk import MIB, partitions
+from smearbox.appliance.boot_file import FILE_NAME, parse_settings
+from smearbox.appliance.box_settings import BoxSettings
+from smearbox.appliance.first_boot import PROBLEMS_FILE
+from smearbox.appliance.layout import HOTSPOT_ADDRESS
+
+_CLINIC = BoxSettings(
+    clinic_wifi_name="Santé", clinic_wifi_password="clinic #1 key", clinic_wifi_address="192.168.7.50"
+)
+_EDITED_IN_NOTEPAD = (
+    f"country = Ugand\r\nclinic wifi name = {_CLINIC.clinic_wifi_name}\r\n"
+    f"clinic wifi password = {_CLINIC.clinic_wifi_password}\r\nclinic wifi address = {_CLINIC.clinic_wifi_address}\r\n"
+).encode("utf-16")
+
+
+def first_boot(rig: Rig) -> None:
+    shell = rig.guest.shell
+    flashed, grown = partitions(rig.image)[-1], partitions(rig.guest.card)[-1]
+    usable = int(shell("df --block-size=1 --output=size /data | tail -1"))
+    show(
+        grown.start + grown.size == CARD_BYTES and usable > 0.95 * grown.size,
+        f"the data partition grew from {flashed.size // MIB} MiB to the end of the card: {usable // MIB} MiB usable",
+    )
+    own = _settings(rig.guest)
+    show(own.name and own.password, f"the box wrote its own name, {own.name}, and password into {FILE_NAME}")
+    modes = shell("for at in / /boot/firmware; do findmnt -no OPTIONS $at | cut -d, -f1; done").split()
+    show(modes == ["ro", "ro"], "root and boot are read-only")
+    show(shell("findmnt -no FSTYPE /var/log; ls /run/log/journal/*").startswith("tmpfs"), "logs are in RAM")
+    state = shell("systemctl is-system-running --wait || systemctl --failed --no-legend")
+    show(state == "running", f"no unit failed: systemd says '{state}'")
+    logins = shell("cut -d: -f2 /etc/shadow | grep -v '^[!*]' || true; command -v sshd dropbear login || true")
+    show(not logins, "no account has a password, and there is no SSH server and no login program")
+    sockets = {f"{line.split()[0]}/{line.split()[4].rpartition(':')[2]}" for line in shell("ss -Hltun").splitlines()}
+    show(
+        sockets <= {"tcp/80", "tcp/53", "udp/53", "udp/67", "udp/68"}, f"only these listen: {' '.join(sorted(sockets))}"
+    )
+    show(not shell("systemd-analyze verify --man=no /etc/systemd/system/smearbox*"), "systemd-analyze verify is clean")
+    exposure = re.findall(r": (\d+\.\d) ", shell("systemd-analyze security smearbox | tail -1"))[0]
+    show(float(exposure) <= 3.0, f"systemd-analyze security gives the daemon {exposure}")
+
+
+def hotspot(rig: Rig) -> None:
+    guest, own = rig.guest, _settings(rig.guest)
+    lease = radio.join(guest, own.name, own.password)
+    show(lease.startswith("10.42.0."), f"a second radio joined {own.name} with WPA2, and got the lease {lease}")
+    show(radio.fetch(guest, HOTSPOT_ADDRESS, "/sign-in") == 200, f"it loaded the page at {HOTSPOT_ADDRESS}")
+    for host, path, status in (
+        ("connectivitycheck.gstatic.com", "/generate_204", 204),
+        ("captive.apple.com", "/hotspot-detect.html", 200),
+        ("captive.apple.com", "/sign-in", 400),
+    ):
+        found = radio.resolve(guest, host) == HOTSPOT_ADDRESS and radio.fetch(guest, HOTSPOT_ADDRESS, path, host=host)
+        show(found == status, f"{host} is the box, which answers {path} with {found}")
+    show(radio.resolve(guest, "clinic.example") is None, "any other name does not exist")
+
+
+def second_copy(rig: Rig) -> None:
+    """This one also has a mistake in its settings file, the clinic's Wi-Fi to join, and then loses its disk."""
+    first = _secrets(rig.guest, _settings(rig.guest).password)
+    show(rig.phone.send("POST", "/box/shut-down").status == 200, "the page asked the first box to shut down")
+    wait_for("the box to switch itself off", lambda: not rig.guest.running)
+    show(not rig.guest.running, "it switched itself off")
+    guest = Guest(rig.image, rig.folder / "second", fields_disk=rig.fields_disk)
+    guest.put_boot_file(FILE_NAME, _EDITED_IN_NOTEPAD)
+    phone = Phone(guest.port)
+    try:
+        guest.power_on(rig.source(0))
+        wait_for("a healthy daemon", lambda: phone.health() == HEALTHY)
+        problems = guest.boot_file(PROBLEMS_FILE).decode("utf-8-sig")
+        show("Line 1: country: 'Ugand'" in problems, f"a mistake in a UTF-16 {FILE_NAME} is explained beside it")
+        second = _secrets(guest, re.findall(r"password: (\S+)", problems)[0])
+        for name in first:
+            show(first[name] != second[name], f"the second copy has another {name}: {first[name]}, {second[name]}")
+        _joins_the_clinic(guest)
+        guest.shell("mount -t tmpfs -o uid=smearbox tmpfs /data/records; systemctl restart smearbox")
+        storage = wait_for("the daemon", phone.health)["storage"]
+        made = guest.shell("find /data/records -name '*.sqlite'")
+        show(storage == "volatile" and not made, f"with its folder in RAM, the daemon records nothing: '{storage}'")
+    finally:
+        guest.cut_power()
+
+
+def _joins_the_clinic(guest: Guest) -> None:
+    radio.offer_network(guest, _CLINIC.clinic_wifi_name, _CLINIC.clinic_wifi_password, address="192.168.7.1/24")
+    status = wait_for(
+        "the page on the clinic's Wi-Fi", lambda: radio.fetch(guest, _CLINIC.clinic_wifi_address, "/healthz")
+    )
+    show(status == 200, f"it joined the clinic's Wi-Fi, and serves the page at {_CLINIC.clinic_wifi_address}")
+    radio.withdraw_network(guest)
+    addresses = wait_for("the hotspot", lambda: guest.shell(f"ip -br address show wlan0 to {HOTSPOT_ADDRESS}"))
+    show(HOTSPOT_ADDRESS in addresses, "when that went away, it offered its own hotspot")
+
+
+def _settings(guest: Guest) -> BoxSettings:
+    return parse_settings(guest.boot_file(FILE_NAME).decode("utf-8-sig"), BoxSettings()).settings
+
+
+def _secrets(guest: Guest, password: str) -> dict[str, str]:
+    """Digests, to be printed."""
+    secrets = {
+        "Wi-Fi password": password,
+        "cookie key": guest.shell("base64 /data/records/cookie-secret"),
+        "machine id": guest.shell("cat /etc/machine-id"),
+    }
+    return {name: hashlib.sha256(secret.encode()).hexdigest()[:8] for name, secret in secrets.items()}

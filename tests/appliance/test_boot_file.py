@@ -1,0 +1,97 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from smearbox.appliance.boot_file import LARGEST_BYTES, Reading, format_settings, parse_settings, read_settings
+from smearbox.appliance.box_settings import BoxSettings
+
+TYPED = "name = Clínica 2\npassword = two # words\ncountry = MZ\ntime zone = Africa/Maputo\nlanguage = pt\n"
+MEANT = BoxSettings("Clínica 2", "two # words", "MZ", "Africa/Maputo", "pt")
+FORMER = BoxSettings("former", "former-password", "UG", "Africa/Kampala", "en")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, former=BoxSettings()):  # noqa: B008
+        (tmp_path / "smearbox.txt").write_bytes(content)
+        return read_settings(tmp_path / "smearbox.txt", former)
+
+    return read
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_it_reads_as_notepad_saves_it(read, encoding, newline):
+    assert read(TYPED.replace("\n", newline).encode(encoding)) == Reading(MEANT)
+
+
+def test_it_reads_as_people_type_it(read):
+    typed = (
+        '  NAME: "Cli\u0301nica 2"\n\nPassword=\u201ctwo # words\u201d \ncountry =\u00a0mozambique\n'
+        "Time_Zone\t= africa/maputo\nlanguage =\nlanguage = Português"
+    )
+    assert read(typed.encode()) == Reading(MEANT)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("password = short", "8 to 63"),
+        ("password = senha-fácil", "accents"),
+        (f"name = {'é' * 17}", "at most 32"),
+        ("country = Ugand", "'Ugand'"),
+        ("time zone = ../../etc/passwd", "not a time zone"),
+        ("language = sw", "en, fr, pt"),
+        ("clinic wifi address = 192.168.1", "not an address"),
+        ("pasword = long enough", "'pasword' is not one of the settings"),
+        ("just a note", "no = sign"),
+        ("format = 2", "reads format 1"),
+    ],
+)
+def test_a_mistake_names_its_line_and_keeps_the_former_value(read, line, cause):
+    reading = read(f"# comment\n{line}\n".encode(), FORMER)
+    assert reading.settings == FORMER
+    assert [mistake.startswith("Line 2: ") and cause in mistake for mistake in reading.mistakes] == [True]
+
+
+def test_a_mistake_loses_no_other_line(read):
+    assert read(b"country = ??\nlanguage = fr\n", FORMER).settings == replace(FORMER, language="fr")
+
+
+def test_two_values_for_one_setting_are_a_mistake(read):
+    assert "already given" in read(b"password = first-one\npassword = second-one").mistakes[0]
+
+
+def test_an_open_clinic_network_is_never_joined(read):
+    reading = read(b"clinic wifi name = Clinic\nclinic wifi address = 10.0.0.9\n")
+    assert reading.settings == BoxSettings()
+    assert "open network" in reading.mistakes[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(TYPED.encode("cp1252"), "UTF-8"), (b"#" * (LARGEST_BYTES + 1), "large")],
+    ids=["ansi", "huge"],
+)
+def test_an_unreadable_file_changes_nothing(read, content, cause):
+    reading = read(content, FORMER)
+    assert reading.settings == FORMER
+    assert cause in reading.mistakes[0]
+
+
+PLAIN = st.characters(min_codepoint=32, max_codepoint=126)
+
+
+@given(name=st.text(PLAIN, min_size=1, max_size=32), password=st.text(PLAIN, min_size=8, max_size=63))
+def test_any_name_and_password_survive_being_written(name, password):
+    settings = BoxSettings(name, password)
+    assert parse_settings(format_settings(settings).decode("utf-8-sig"), FORMER) == Reading(settings)
+
+
+@given(st.lists(st.tuples(st.sampled_from(["name", "password", "country", "time zone", ""]), st.text())))
+def test_no_text_leaves_the_box_with_a_password_that_wpa2_would_refuse(lines):
+    settings = parse_settings("\n".join(map("=".join, lines)), FORMER).settings.with_own_secrets()
+    assert 8 <= len(settings.password.encode("ascii")) <= 63
+    assert 1 <= len(settings.name.encode()) <= 32

@@ -1,0 +1,131 @@
+"""What libcamera's virtual camera cannot show: sensor modes and exposure. The fake follows picamera2 0.3.38."""
+
+import sys
+from collections import deque
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from smearbox.hardware.camera import CameraError, CameraFault
+from smearbox.hardware.exposure import Exposure
+from smearbox.hardware.ribbon import RibbonSensor, ribbon_camera_numbers
+
+OLDER_CONTROLS = ("AeEnable", "ExposureTime", "AnalogueGain", "AwbEnable", "ColourGains", "FrameDurationLimits")
+
+
+class FakePicamera2:
+    def __init__(self, model="imx477", controls=OLDER_CONTROLS, gives="RGB888"):
+        self.camera_properties, self.sensor_resolution = {"Model": model}, (1456, 1088)
+        self.camera_controls = dict.fromkeys(controls)
+        self.controls, self.gives = {}, gives
+        self.loose = self.job_queued = self.closed = False
+        self.unreleased = 0
+        self._exposures_in_flight = deque([33_000] * 3)
+
+    def __call__(self, number):
+        return self
+
+    def global_camera_info(self):
+        return [{"Id": "/base/soc/i2c0mux/i2c@1/imx477@1a"}, {"Id": "/base/scb/pcie@7d500000/pci@0,0/usb@0,0-1.3:1.0"}]
+
+    def create_still_configuration(self, **configuration):
+        return configuration
+
+    def configure(self, configuration):
+        self.camera_config = configuration | {"main": configuration["main"] | {"format": self.gives}}
+        self.controls = {}
+        self.set_controls(configuration["controls"])
+
+    def set_controls(self, controls):
+        for name in controls.keys() - self.camera_controls.keys():
+            raise RuntimeError(f"Control {name} is not advertised by libcamera")
+        self.controls |= controls
+
+    def start(self):
+        pass
+
+    def capture_request(self, wait, flush):
+        if self.loose:
+            self.job_queued = True
+            raise TimeoutError
+        self._exposures_in_flight.append(self.controls.get("ExposureTime", 33_000) - 7)
+        exposure_us = self._exposures_in_flight.popleft()
+        self.unreleased += 1
+        return SimpleNamespace(
+            make_array=lambda name: np.full((2, 2, 3), exposure_us // 1000, np.uint8),
+            get_metadata=lambda: {"ExposureTime": exposure_us},
+            release=lambda: setattr(self, "unreleased", self.unreleased - 1),
+        )
+
+    def cancel_all_and_flush(self):
+        self.job_queued = False
+
+    def close(self):
+        assert not self.job_queued, "the real one would wait for ever"
+        self.closed = True
+
+
+@pytest.fixture
+def attach(monkeypatch):
+    def attach(**options):
+        camera = FakePicamera2(**options)
+        monkeypatch.setitem(sys.modules, "picamera2", SimpleNamespace(Picamera2=camera))
+        return camera
+
+    return attach
+
+
+@pytest.mark.parametrize(
+    ("model", "size"),
+    [("imx219", (1640, 1232)), ("imx477", (2028, 1520)), ("imx708_wide", (2304, 1296)), ("imx296", (1456, 1088))],
+)
+def test_the_whole_sensor_is_used(attach, model, size):
+    camera = attach(model=model)
+    RibbonSensor(0)
+    assert camera.camera_config["sensor"]["output_size"] == camera.camera_config["main"]["size"] == size
+
+
+@pytest.mark.parametrize("modes", [{}, {"ExposureTimeMode": 1, "AnalogueGainMode": 1}])
+def test_exposure_and_colour_are_locked_with_the_controls_that_this_libcamera_has(attach, modes):
+    camera = attach(controls=(*OLDER_CONTROLS, *modes))
+    RibbonSensor(0).expose(Exposure(light_us=60_000, red_gain=1.5, blue_gain=2.5))
+    locked = {
+        "AeEnable": False,
+        "AwbEnable": False,
+        "ExposureTime": 30_000,
+        "AnalogueGain": 2,
+        "ColourGains": (1.5, 2.5),
+    }
+    assert camera.controls.items() >= (locked | modes).items()
+
+
+def test_frames_exposed_before_a_change_are_passed_over(attach):
+    camera = attach()
+    sensor = RibbonSensor(0)
+    sensor.expose(Exposure(light_us=5_500))
+    assert sensor.capture(fresh=True).max() == 5
+    assert camera.unreleased == 0
+
+
+def test_a_loose_ribbon_is_a_fault_and_the_camera_can_still_be_closed(attach):
+    camera = attach()
+    sensor = RibbonSensor(0)
+    camera.loose = True
+    with pytest.raises(CameraError, match="ribbon cable"):
+        sensor.capture(fresh=False)
+    sensor.close()
+    assert camera.closed
+
+
+def test_another_pixel_format_is_refused_rather_than_read_in_the_wrong_order(attach):
+    camera = attach(gives="XBGR8888")
+    with pytest.raises(CameraError, match="XBGR8888") as failure:
+        RibbonSensor(0)
+    assert failure.value.fault is CameraFault.UNSUPPORTED
+    assert camera.closed
+
+
+def test_usb_cameras_are_left_to_video4linux(attach):
+    attach()
+    assert ribbon_camera_numbers() == [0]
