@@ -35,6 +35,14 @@ def test_a_field_is_on_the_card_before_the_buzzer_says_so(box):
     assert stored == [(Signal.COUNTED, [True])]
 
 
+def test_a_field_keeps_its_detections(box):
+    pressed = box.press(box.start())
+    field = box.get(f"/fields/{pressed['last']['field']}")
+    cells = [each for each in field["other_objects"] if each["label"] == "wbc"]
+    assert len(cells) >= field["cells"] == pressed["slide"]["counts"]["wbc"] > 0
+    assert len(field["suspects"]) == pressed["slide"]["counts"]["parasite"]
+
+
 def test_the_same_film_counts_once_also_after_a_restart(tmp_path):
     camera = FakeCamera([touring_camera().picture()])
     with running(tmp_path, camera) as box:

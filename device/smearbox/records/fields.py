@@ -55,8 +55,8 @@ def add_field(connection: sqlite3.Connection, slide_id: int, field: NewField) ->
     return int(field_id)
 
 
-def other_objects(stored: str) -> list[Detection]:
-    """Read a row's `other_objects`."""
+def other_objects_in(connection: sqlite3.Connection, field_id: int) -> list[Detection]:
+    (stored,) = connection.execute("SELECT other_objects FROM fields WHERE id = ?", (field_id,)).fetchone()
     return [Detection(Label(label), score, (x, y, w, h)) for label, score, x, y, w, h in json.loads(stored)]
 
 

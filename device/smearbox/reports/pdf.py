@@ -17,7 +17,6 @@ from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.platypus import Flowable, HRFlowable, Image, KeepInFrame, Paragraph, SimpleDocTemplate, Spacer, Table
 
-from smearbox.exam.density import alert_percent
 from smearbox.exam.thresholds import Thresholds
 from smearbox.records.examinations import Examination
 from smearbox.records.results import SignedResult
@@ -65,8 +64,8 @@ def _notes(results: Sequence[SignedResult], thresholds: Thresholds) -> list[str]
     notes = []
     if density := results[-1].density:
         notes.append(words.density_text(density))
-        if level := alert_percent(density, thresholds):
-            notes.append(gettext("High parasitaemia: %(percent)d%% or more. Tell the clinician now.", percent=level))
+        if alert := words.alert(density, thresholds):
+            notes.append(alert)
     if any(signed.amendment for signed in results):
         notes.append(gettext("Amended: this replaces the earlier report."))
     return notes

@@ -6,9 +6,10 @@ from typing import TypeVar
 
 from flask_babel import format_date, format_decimal, gettext
 
-from smearbox.exam.density import Density
+from smearbox.exam.density import Density, alert_percent
 from smearbox.exam.result import Gametocytes, Method, Outcome, Result, Species
 from smearbox.exam.terms import Film, Stage
+from smearbox.exam.thresholds import Thresholds
 from smearbox.records.examinations import Examination, Purpose, Sex
 from smearbox.records.results import SignedResult
 from smearbox.translations import N_
@@ -71,6 +72,13 @@ def density_text(density: Density) -> str:
     if density.percent is not None:
         text = gettext("%(percent)s%% of red cells (%(density)s)", percent=_percent(density.percent), density=text)
     return str(gettext("At least %(density)s", density=text) if density.at_least else text)
+
+
+def alert(density: Density | None, thresholds: Thresholds) -> str:
+    level = density and alert_percent(density, thresholds)
+    if not level:
+        return ""
+    return str(gettext("%(percent)d%% or more of the red cells are infected. Tell the clinician now.", percent=level))
 
 
 def interval_text(density: Density) -> str:

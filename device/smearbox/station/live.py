@@ -3,19 +3,24 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import cv2
 
 from smearbox.exam.terms import Label
+from smearbox.reading.outcome import Reading
 from smearbox.records.pictures import encode
+from smearbox.vision.calibration import Calibration
 from smearbox.vision.detection import Detection, Picture
-from smearbox.vision.normalise import resample
+from smearbox.vision.detector import Detector
+from smearbox.vision.normalise import TooMuchFilmError, resample
+from smearbox.vision.quality import focus_meter
 
 _WIDTH_PX = 640
 _QUALITY = 75
 _SHORTEST_INTERVAL_S = 0.12
-_OLDEST_S = 3.0
+_STARVED_S, _OLDEST_S = 1.0, 3.0
 _SUSPECT_BGR, _CELL_BGR = (40, 30, 215), (140, 120, 10)
 
 
@@ -45,7 +50,26 @@ class LiveView:
                 self._shown.wait(patience_s)
             return self._latest if self._age_s() < _OLDEST_S + self._interval_s else None
 
-    def show(self, frame: Picture, detections: Sequence[Detection], focus: float | None, *, cost_s: float = 0) -> None:
+    @property
+    def starved(self) -> bool:
+        """Quick presses leave no turn for a live frame, and then their own pictures must stand in."""
+        return self.wanted and self._age_s() > _STARVED_S
+
+    def preview(self, frame: Picture, calibration: Calibration | None, detector: Detector | None) -> None:
+        """Show a frame that is not being counted."""
+        started = time.perf_counter()
+        detections: list[Detection] = []
+        focus = None
+        if calibration and calibration.fits(frame):
+            with suppress(TooMuchFilmError):
+                focus = focus_meter(frame, calibration.um_per_px)
+                detections = detector.detect(frame, calibration.um_per_px) if detector else []
+        self._show(frame, detections, focus, cost_s=time.perf_counter() - started)
+
+    def show_reading(self, frame: Picture, reading: Reading) -> None:
+        self._show(frame, [seen.detection for seen in reading.sightings if seen.counted], reading.focus)
+
+    def _show(self, frame: Picture, detections: Sequence[Detection], focus: float | None, *, cost_s: float = 0) -> None:
         """`cost_s` went into finding the boxes. The next picture waits twice as long, which leaves presses room."""
         zoom = min(1.0, _WIDTH_PX / max(frame.shape[:2]))
         small = resample(frame, (max(round(frame.shape[1] * zoom), 1), max(round(frame.shape[0] * zoom), 1))).copy()

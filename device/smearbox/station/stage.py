@@ -113,17 +113,16 @@ class Stage:
         if self.counting and time.monotonic() - self.counting.active_at > self._practice.long_pause_s:
             self.counting.identified = self.counting.sweeping = False
 
-    def press(self, slide_id: int | None, picture: Picture, press_key: str | None) -> Attempt:
+    def press(self, slide_id: int | None, picture: Picture, press_key: str | None) -> tuple[Reading, Attempt]:
         counting, detector, calibration = self.ready(slide_id)
         started, had_enough = time.perf_counter(), counting.assessed.assessment.enough
-        self.tried_at = time.monotonic()
-        _, attempt = counting.count(picture, detector, calibration, moving=False, press_key=press_key)
+        reading, attempt = counting.count(picture, detector, calibration, moving=False, press_key=press_key)
         attempt = replace(attempt, strong_suspect=False, ms=(time.perf_counter() - started) * 1000)
         now_enough = counting.assessed.assessment.enough and not had_enough
         self._tell(
             attempt, Signal.REFUSED if attempt.field is None else Signal.ENOUGH if now_enough else Signal.COUNTED
         )
-        return attempt
+        return reading, attempt
 
     def sweep(self, frame: Picture) -> Reading:
         """A sweep ends by itself at enough film, so that the suspects hold still for their review."""

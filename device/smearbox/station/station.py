@@ -31,9 +31,7 @@ from smearbox.station.state import Attempt, Bench, Board
 from smearbox.station.storage import StorageWatch
 from smearbox.station.viewfinder import Viewfinder
 from smearbox.station.worker import Worker
-from smearbox.vision.detection import Detection, Picture
-from smearbox.vision.normalise import TooMuchFilmError
-from smearbox.vision.quality import focus_meter
+from smearbox.vision.detection import Picture
 
 _T = TypeVar("_T")
 _CHORES_EVERY_S = 0.9
@@ -180,10 +178,11 @@ class Station:
 
     def on_button(self, press: Press) -> None:
         """For the physical button's thread, which must not wait. What came of it goes to the buzzer and the page."""
-        self.physical_presses += press is Press.COUNT
         with suppress(RefusedError):
             if press is Press.COUNT:
                 pressed: Future[object] | Future[Attempt] = self._press(None, None)
+                # Only now, so that whoever sees this press also sees whether it is counting a slide.
+                self.physical_presses += 1
             else:
                 pressed = self._submit(lambda: self._stage.undo(None, None), aloud=True)
             pressed.add_done_callback(lambda done: _log_failure(done.exception()))
@@ -261,10 +260,17 @@ class Station:
             if order is None:
                 raise RefusedError(refusal or Refusal.NO_SLIDE)
             picture = self._viewfinder.collect(order)
-            return self._answered_before(on_stage, press_key) or self._stage.press(on_stage, picture, press_key)
+            if answered := self._answered_before(on_stage, press_key):
+                return answered
+            reading, attempt = self._stage.press(on_stage, picture, press_key)
+            if self.live.starved:
+                self.live.show_reading(picture, reading)
+            return attempt
 
         # Stills are taken and collected in the same order.
         with self._pressing:
+            if not refusal:
+                self._stage.tried_at = time.monotonic()
             order = None if refusal else self._viewfinder.order_still()
             return self._submit(job, aloud=True)
 
@@ -316,17 +322,11 @@ class Station:
             raise RefusedError(Refusal.STORAGE)
         reading = self._stage.sweep(frame)
         if self.live.wanted:
-            self.live.show(frame, [seen.detection for seen in reading.sightings if seen.counted], reading.focus)
+            self.live.show_reading(frame, reading)
 
     def _preview(self, frame: Picture) -> None:
-        started = time.perf_counter()
-        detections: list[Detection] = []
-        focus, calibration = None, self.optics.calibration
-        if calibration and calibration.fits(frame):
-            with suppress(RefusedError, TooMuchFilmError):
-                focus = focus_meter(frame, calibration.um_per_px)
-                detections = self._stage.ready(None)[1].detect(frame, calibration.um_per_px)
-        self.live.show(frame, detections, focus, cost_s=time.perf_counter() - started)
+        detector = None if self._stage.obstacle() else self._stage.ready(None)[1]
+        self.live.preview(frame, self.optics.calibration, detector)
 
     def _post(self) -> None:
         stage = self._stage

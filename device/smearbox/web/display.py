@@ -57,7 +57,7 @@ def display(bench: Bench) -> dict[str, Any]:
             "suspects": words.whole(found.suspects),
             "confirmed": words.whole(found.confirmed),
             "density": wording.density(found.density),
-            "alert": wording.alert(found.density, services().station.thresholds),
+            "alert": words.alert(found.density, services().station.thresholds),
             "sweep": gettext("Stop") if bench.on_stage.sweeping else gettext("Sweep"),
         },
     }

@@ -4,12 +4,11 @@ from flask_babel import gettext, ngettext
 
 from smearbox.exam.advice import Step
 from smearbox.exam.assessment import Assessment
-from smearbox.exam.density import Density, alert_percent
+from smearbox.exam.density import Density
 from smearbox.exam.findings import Finding
 from smearbox.exam.result import Objection
 from smearbox.exam.tally import Verdict
 from smearbox.exam.terms import Film
-from smearbox.exam.thresholds import Thresholds
 from smearbox.hardware.camera import CameraFault
 from smearbox.reading.outcome import Advice
 from smearbox.records.faults import StorageFault
@@ -130,13 +129,6 @@ def density(found: Density | None) -> str:
         return ""
     text = words.density_text(found)
     return str(gettext("%(density)s so far", density=text)) if found.provisional else text
-
-
-def alert(found: Density | None, thresholds: Thresholds) -> str:
-    level = found and alert_percent(found, thresholds)
-    if not level:
-        return ""
-    return str(gettext("%(percent)d%% or more of the red cells are infected. Tell the clinician now.", percent=level))
 
 
 def news(attempt: Attempt) -> tuple[str, str]:

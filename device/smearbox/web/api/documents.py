@@ -9,6 +9,7 @@ from smearbox.exam.density import Density
 from smearbox.exam.tally import Suspect
 from smearbox.exam.terms import REFERENCE_CELL, Label
 from smearbox.records.examinations import Examination, local_time
+from smearbox.records.fields import Field
 from smearbox.records.results import SignedResult
 from smearbox.station.case import AssessedSlide, Case
 from smearbox.station.state import Attempt, Bench
@@ -80,6 +81,10 @@ def case(loaded: Case) -> Document:
         "density": _density(conclusion.density),
         "results": [_result(signed) for signed in loaded.results],
     }
+
+
+def field(stored: Field) -> Document:
+    return asdict(stored) | {"picture": stored.picture and url_for("review_api.picture", field_id=stored.id)}
 
 
 def suspect(found: Suspect) -> Document:

@@ -1,6 +1,5 @@
 """A slide's suspects and fields, their pictures, and the reader's decisions."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 from flask import Blueprint, Response, request, send_file, url_for
@@ -9,8 +8,8 @@ from pydantic import Field
 
 from smearbox.exam.tally import Verdict
 from smearbox.exam.terms import Stage
-from smearbox.records.fields import fields_of, find_field
-from smearbox.records.suspects import find_suspect
+from smearbox.records.fields import fields_of, find_field, other_objects_in
+from smearbox.records.suspects import find_suspect, suspects_in
 from smearbox.station import review
 from smearbox.station.refusals import Refusal, RefusedError, found
 from smearbox.web.api import documents
@@ -67,10 +66,17 @@ def fields(slide_id: int) -> ResponseReturnValue:
     services().slide(slide_id)
     with services().database.read() as connection:
         stored = fields_of(connection, slide_id)
-    return {
-        "fields": [
-            asdict(field) | {"picture": field.picture and url_for(".picture", field_id=field.id)} for field in stored
-        ]
+    return {"fields": [documents.field(each) for each in stored]}
+
+
+@blueprint.get("/fields/<int:field_id>")
+def field(field_id: int) -> ResponseReturnValue:
+    with services().database.read() as connection:
+        stored = found(find_field(connection, field_id))
+        sights, others = suspects_in(connection, field_id), other_objects_in(connection, field_id)
+    return documents.field(stored) | {
+        "suspects": [documents.suspect(sight.suspect) | {"box": sight.box} for sight in sights],
+        "other_objects": [{"label": each.label, "score": each.score, "box": each.box} for each in others],
     }
 
 
@@ -105,8 +111,8 @@ def mark(field_id: int) -> ResponseReturnValue:
 def crop(suspect_id: int) -> ResponseReturnValue:
     with services().database.read() as connection:
         sight = found(find_suspect(connection, suspect_id))
-        field = found(find_field(connection, sight.field_id))
-    jpeg = services().pictures.crop(found(field.picture), sight.box, field.um_per_px)
+        stored = found(find_field(connection, sight.field_id))
+    jpeg = services().pictures.crop(found(stored.picture), sight.box, stored.um_per_px)
     return Response(found(jpeg), mimetype="image/jpeg")
 
 

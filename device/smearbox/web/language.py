@@ -1,0 +1,47 @@
+"""Answer in the reader's language."""
+
+from contextlib import suppress
+
+from babel.support import NullTranslations
+from flask import Blueprint, Flask, abort, g, redirect, request, session
+from flask.typing import ResponseReturnValue
+from flask_babel import Babel, Domain, get_locale
+
+from smearbox.records.faults import StorageError
+from smearbox.translations import LANGUAGES
+from smearbox.translations.catalogue import translations_for
+from smearbox.web.security import public
+from smearbox.web.security.door import door, next_page
+
+blueprint = Blueprint("language", __name__)
+
+
+class _Catalogues(Domain):  # type: ignore[misc]
+    def get_translations(self) -> NullTranslations:
+        return translations_for(current_language())
+
+
+def install(app: Flask, default: str = "en") -> None:
+    def choose() -> str:
+        return str(session.get("language", default)) if request else default
+
+    Babel(app, locale_selector=choose).domain_instance = _Catalogues()
+    app.context_processor(lambda: {"language": current_language(), "languages": LANGUAGES})
+    app.register_blueprint(blueprint)
+
+
+def current_language() -> str:
+    return str(get_locale())
+
+
+@blueprint.post("/language")
+@public
+def change() -> ResponseReturnValue:
+    language = request.form.get("language", "")
+    if language not in LANGUAGES:
+        abort(400)
+    session["language"] = language
+    if g.reader:
+        with suppress(StorageError):
+            door().accounts.set_language(g.reader.name, language)
+    return redirect(next_page())

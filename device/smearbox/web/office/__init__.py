@@ -1,0 +1,19 @@
+"""The pages away from the microscope: signing in, the register, quality assurance and administration."""
+
+from smearbox.web.office import (
+    administration,
+    backups,
+    bundles,
+    controls,
+    first_use,
+    quality,
+    readers,
+    register,
+    reports,
+    sign_in,
+)
+
+blueprints = [
+    module.blueprint
+    for module in (sign_in, first_use, register, reports, quality, controls, administration, readers, backups, bundles)
+]

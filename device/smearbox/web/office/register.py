@@ -1,0 +1,72 @@
+"""Search the register, and see a month's totals."""
+
+from flask import Blueprint, render_template, request
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext, lazy_gettext
+from wtforms import DateField, Field, Form, ValidationError
+from wtforms.validators import Length, Optional
+
+from smearbox.records.clinic import clinic_details
+from smearbox.records.examinations import Sex
+from smearbox.records.register import Search, find_entries
+from smearbox.records.totals import AGE_BANDS, month_totals
+from smearbox.web.inputs import LineField
+from smearbox.web.office.asking import PAGE_SIZE, asked_month, asked_page
+from smearbox.web.services import services
+
+blueprint = Blueprint("register", __name__, url_prefix="/register")
+
+_CHART_MONTHS = 12
+
+
+class DayField(DateField):
+    def process_formdata(self, valuelist: list[str]) -> None:
+        try:
+            super().process_formdata(valuelist)
+        except ValueError as error:
+            raise ValueError(gettext("Give the date as year, month and day, such as 2026-03-31.")) from error
+
+
+class SearchForm(Form):
+    code = LineField(lazy_gettext("Patient code"), [Length(max=200, message=lazy_gettext("That is too long."))])
+    since = DayField(lazy_gettext("From"), [Optional()])
+    until = DayField(lazy_gettext("To"), [Optional()])
+
+    def validate_until(self, until: Field) -> None:
+        if self.since.data and until.data and until.data < self.since.data:
+            raise ValidationError(gettext("The last day is before the first."))
+
+    def search(self) -> Search:
+        """A box that reads the simulated slide lists what it read. A clinic's never does."""
+        simulated = services().demo or services().station.simulated
+        return Search(self.code.data or "", self.since.data, self.until.data, simulated)
+
+
+@blueprint.get("")
+def search() -> ResponseReturnValue:
+    form, page = SearchForm(request.args), asked_page()
+    entries = []
+    if valid := form.validate():
+        entries = find_entries(services().database, form.search(), limit=PAGE_SIZE + 1, offset=page * PAGE_SIZE)
+    return render_template(
+        "register/search.html",
+        form=form,
+        entries=entries[:PAGE_SIZE],
+        page=page,
+        more=len(entries) > PAGE_SIZE,
+        asked={name: request.args.get(name) or None for name in form.data},
+    ), 200 if valid else 422
+
+
+@blueprint.get("/month")
+def month() -> ResponseReturnValue:
+    database, last = services().database, asked_month()
+    year = [month_totals(database, last.plus(offset)) for offset in range(1 - _CHART_MONTHS, 1)]
+    return render_template(
+        "register/month.html",
+        totals=year[-1],
+        year=year,
+        age_bands=AGE_BANDS,
+        sexes=list(Sex),
+        has_dhis2=bool(clinic_details(database).get("dhis2_org_unit")),
+    )

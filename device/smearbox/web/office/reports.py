@@ -1,0 +1,72 @@
+"""Files to take away: a patient's report, the register, DHIS2's totals and the training export."""
+
+from flask import Blueprint, abort, flash, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext
+
+from smearbox.exam.terms import Film
+from smearbox.records.clinic import clinic_details
+from smearbox.records.examinations import find_examination
+from smearbox.records.register import signed_entries
+from smearbox.records.results import results_of
+from smearbox.records.reviewed import confirmed_crops
+from smearbox.records.totals import month_totals
+from smearbox.reports.pdf import CROPS, report_pdf
+from smearbox.reports.spreadsheets import dhis2_csv, register_csv
+from smearbox.reports.training import fields_to_export, stream_training_set
+from smearbox.translations import N_
+from smearbox.web.office.asking import asked_month, download
+from smearbox.web.office.register import SearchForm
+from smearbox.web.security import administrator, audit
+from smearbox.web.services import services
+
+blueprint = Blueprint("reports", __name__, url_prefix="/reports")
+
+
+@blueprint.get("/<int:serial>.pdf")
+def pdf(serial: int) -> ResponseReturnValue:
+    database = services().database
+    with database.read() as connection:
+        examination, results = find_examination(connection, serial), results_of(connection, serial)
+    if examination is None or not results:
+        abort(404, gettext("This examination has no signed result."))
+    report = report_pdf(
+        examination,
+        results,
+        confirmed_crops(database, services().pictures, serial, limit=CROPS),
+        clinic=clinic_details(database).get("name", ""),
+        thresholds=services().station.thresholds,
+    )
+    audit(N_("Report taken"), str(serial))
+    return download(report, f"report-{serial}.pdf", "application/pdf")
+
+
+@blueprint.get("/register.csv")
+def register() -> ResponseReturnValue:
+    form = SearchForm(request.args)
+    if not form.validate():
+        abort(400, next(field.errors[0] for field in form if field.errors))
+    search = form.search()
+    name = "_".join(str(part) for part in ("register", search.since, search.until) if part) + ".csv"
+    audit(N_("Register exported"), name)
+    return download(register_csv(signed_entries(services().database, search)), name, "text/csv")
+
+
+@blueprint.get("/dhis2.csv")
+def dhis2() -> ResponseReturnValue:
+    database, month = services().database, asked_month()
+    return download(
+        dhis2_csv(month_totals(database, month), clinic_details(database)), f"dhis2_{month}.csv", "text/csv"
+    )
+
+
+@blueprint.get("/training-<any(thick, thin):film>.zip")
+@administrator
+def training(film: str) -> ResponseReturnValue:
+    fields = fields_to_export(services().database, Film(film))
+    if not fields:
+        flash(gettext("No signed slide of this film has a reviewed field yet."), "warn")
+        return redirect(url_for("bundles.overview"))
+    name = f"training-{film}.zip"
+    audit(N_("Training fields exported"), name)
+    return download(stream_training_set(Film(film), fields, services().pictures), name, "application/zip")

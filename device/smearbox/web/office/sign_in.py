@@ -1,0 +1,106 @@
+"""Sign in, switch reader, sign out, and change one's own PIN."""
+
+from flask import Blueprint, abort, flash, g, redirect, render_template, request, session, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext, lazy_gettext
+from flask_wtf import FlaskForm
+from wtforms import Field, RadioField
+
+from smearbox.records.accounts import Reader
+from smearbox.translations import N_
+from smearbox.web.office.asking import asked_credentials, pin_again_field, pin_field
+from smearbox.web.security import audit, current_reader, public
+from smearbox.web.security.door import door, next_page
+from smearbox.web.security.guessing import TooSoonError
+from smearbox.web.security.markers import issues_tokens
+
+blueprint = Blueprint("sign_in", __name__)
+
+
+class SignInForm(FlaskForm):  # type: ignore[misc]
+    name = RadioField(lazy_gettext("Who is reading?"), validate_choice=False)
+    pin = pin_field(lazy_gettext("PIN"))
+
+
+class NewPinForm(FlaskForm):  # type: ignore[misc]
+    present = pin_field(lazy_gettext("Present PIN"))
+    pin = pin_field(lazy_gettext("New PIN"), new=True)
+    again = pin_again_field()
+
+
+@blueprint.route("/sign-in", methods=["GET", "POST"])
+@public
+def form() -> ResponseReturnValue:
+    if door().access.demo:
+        return redirect(next_page())
+    names = [reader.name for reader in door().accounts.readers() if reader.active]
+    if not names:
+        return redirect(url_for("first_use.claim"))
+    entry = SignInForm(name=names[0] if len(names) == 1 else None)
+    entry.name.choices = [(name, name) for name in names]
+    if entry.validate_on_submit():
+        if not entry.name.data:
+            entry.name.errors = [gettext("Choose your name.")]
+        elif reader := _identify(entry.name.data, entry.pin):
+            door().admit_browser(reader)
+            return redirect(next_page())
+    return render_template("staff/sign_in.html", form=entry), 422 if entry.errors else 200
+
+
+@blueprint.post("/sign-out")
+@public
+def sign_out() -> ResponseReturnValue:
+    if g.reader:
+        audit(N_("Signed out"))
+    door().sessions.end(session.pop("token", ""))
+    # Messages that were waiting for this reader may name a patient.
+    session.pop("_flashes", None)
+    return redirect(url_for(".form"))
+
+
+@blueprint.route("/pin", methods=["GET", "POST"])
+def change_pin() -> ResponseReturnValue:
+    entry = NewPinForm()
+    if entry.validate_on_submit() and (reader := _identify(current_reader().name, entry.present)):
+        door().accounts.set_pin(reader.name, entry.pin.data)
+        audit(N_("PIN changed"), reader.name)
+        door().sessions.end_all_of(reader.name)
+        session["token"] = door().sessions.start(reader)
+        flash(gettext("The PIN is changed."), "good")
+        return redirect(url_for("bench.home"))
+    return render_template("staff/pin.html", form=entry), 422 if entry.errors else 200
+
+
+@blueprint.post("/api/sign-in")
+@issues_tokens
+def issue_token() -> ResponseReturnValue:
+    try:
+        reader = door().identify(*asked_credentials())
+    except TooSoonError as error:
+        return {"error": _too_soon(error), "code": "too-many-requests"}, 429, {"Retry-After": str(error.wait_s)}
+    if reader is None:
+        abort(401, gettext("Wrong name or PIN."))
+    return {"token": door().admit(reader)}
+
+
+@blueprint.post("/api/sign-out")
+def revoke_token() -> ResponseReturnValue:
+    audit(N_("Signed out"))
+    door().sessions.end(request.authorization.token or "" if request.authorization else session.pop("token", ""))
+    return {}
+
+
+def _identify(name: str, pin: Field) -> Reader | None:
+    """A refusal goes beside the PIN's field."""
+    try:
+        reader = door().identify(name, pin.data or "")
+    except TooSoonError as error:
+        pin.errors = [_too_soon(error)]
+        return None
+    if reader is None:
+        pin.errors = [gettext("Wrong PIN.")]
+    return reader
+
+
+def _too_soon(error: TooSoonError) -> str:
+    return str(gettext("Too many wrong PINs. Try again in %(seconds)d seconds.", seconds=error.wait_s))

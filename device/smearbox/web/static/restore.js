@@ -1,0 +1,36 @@
+// Sends a backup in pieces, since it may be larger than the box's memory, and then asks for it to be restored.
+
+const form = document.querySelector("#restore");
+const [picker, progress, button, problem] = ["#backup", "progress", "button", ".error"].map((s) => form.querySelector(s));
+const pieceBytes = Number(form.dataset.pieceBytes);
+
+// Resolves to the box's refusal, if there is one.
+async function upload(file) {
+  let offset = 0;
+  do {
+    progress.value = offset / (file.size || 1);
+    const response = await fetch(`${form.dataset.pieces}?offset=${offset}&size=${file.size}`, {
+      method: "PUT",
+      headers: { "X-CSRFToken": form.elements.csrf_token.value },
+      body: file.slice(offset, offset + pieceBytes),
+    });
+    const { error } = await response.json();
+    if (!response.ok) return error;
+    offset += pieceBytes;
+  } while (offset < file.size);
+}
+
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  button.disabled = true;
+  progress.hidden = false;
+  problem.textContent = (await upload(picker.files[0]).catch(() => form.dataset.failed)) ?? "";
+  if (problem.textContent) {
+    button.disabled = false;
+    progress.hidden = true;
+    return;
+  }
+  progress.removeAttribute("value");
+  picker.disabled = true;
+  form.submit();
+});
