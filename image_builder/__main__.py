@@ -5,12 +5,13 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from image_builder import camera_test
 from image_builder.archives import find_archives
 from image_builder.boot_test.steps import STEPS, run_steps
+from image_builder.camera_test import run_camera_test
 from image_builder.image import build_image, check_machine, compress, image_path
 from image_builder.libraries import copy_application, project_version
 from image_builder.profiles import PROFILES
+from image_builder.rpi_profile_test import run_rpi_profile_test
 from image_builder.signing import load_key, make_key_if_missing
 from smearbox.appliance.update_file import sign_application
 from smearbox.errors import SmearboxError
@@ -48,7 +49,7 @@ def image(
     archives = find_archives(debian_url=debian_mirror, rpi_url=rpi_archive, rpi_keyring=rpi_keyring)
     sources = archives.sources(PROFILES[profile])
     make_key_if_missing(key)
-    built = build_image(PROFILES[profile], sources, load_key(key).public_key(), out)
+    built = build_image(PROFILES[profile], sources, load_key(key).public_key(), out, out / "cache")
     click.echo(compress(built) if compressed else built)
 
 
@@ -66,7 +67,7 @@ def update(key: Path, out: Path) -> None:
     click.echo(path)
 
 
-@main.command()
+@main.command("boot-test")
 @click.argument("steps", nargs=-1, type=click.Choice(list(STEPS)))
 @click.option("--fields", type=click.Path(exists=True, file_okay=False, path_type=Path), required=True)
 @click.option("--um-per-px", type=float, required=True)
@@ -80,9 +81,17 @@ def boot_test(steps: tuple[str, ...], fields: Path, um_per_px: float, key: Path,
 @main.command("camera-test")
 @_mirror
 @_out
-def test_camera(debian_mirror: str | None, out: Path) -> None:
+def camera_test(debian_mirror: str | None, out: Path) -> None:
     """Run the ribbon camera's code against the real picamera2, on libcamera's virtual camera."""
-    camera_test.run_camera_test(find_archives(debian_url=debian_mirror, rpi_url=None, rpi_keyring=None), out / "cache")
+    run_camera_test(find_archives(debian_url=debian_mirror), out / "cache")
+
+
+@main.command("rpi-profile-test")
+@_mirror
+@_out
+def rpi_profile_test(debian_mirror: str | None, out: Path) -> None:
+    """Build the rpi profile against a local stand-in for Raspberry Pi's archive."""
+    run_rpi_profile_test(find_archives(debian_url=debian_mirror), out)
 
 
 try:

@@ -40,7 +40,7 @@ class Archives:
         return sources
 
 
-def find_archives(*, debian_url: str | None, rpi_url: str | None, rpi_keyring: Path | None) -> Archives:
+def find_archives(*, debian_url: str | None, rpi_url: str | None = None, rpi_keyring: Path | None = None) -> Archives:
     """Whatever is not given is looked up in this machine's own apt configuration."""
     debian_url = debian_url or _configured("Label: Debian")
     if not debian_url or not DEBIAN_KEYRING.exists():

@@ -25,15 +25,15 @@ def check_machine() -> None:
     require_arm64()
 
 
-def build_image(profile: Profile, sources: list[str], update_key: Ed25519PublicKey, folder: Path) -> Path:
+def build_image(profile: Profile, sources: list[str], update_key: Ed25519PublicKey, folder: Path, cache: Path) -> Path:
     image = image_path(folder, profile)
     disk.require_ordinary_file(image)
     os.umask(0o022)
-    cache, work = folder / "cache", folder / "work"
+    work = folder / "work"
     root, boot = work / "root", work / "boot"
     base = base_system(profile, sources, cache)
     remove_tree(work)
-    work.mkdir()
+    work.mkdir(parents=True)
     run("cp", "-a", "--reflink=auto", base, root)
     system.install_application(root, locked_libraries(root, cache), update_key)
     system.write_configuration(root)

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 import sys
 import tomllib
 from pathlib import Path
@@ -57,7 +58,8 @@ def compile_python(root: Path, folder: Path) -> None:
     """The box's root is read-only, so whatever is not compiled now is compiled again at every start."""
     inside = Path("/") / folder.relative_to(root)
     compile_all = ("-m", "compileall", "-q", "--invalidation-mode=unchecked-hash")
-    if native := shutil.which(f"python{PYTHON_VERSION}"):  # The same bytecode, without the emulator.
+    native = shutil.which(f"python{PYTHON_VERSION}")  # It makes the same bytecode, without the emulator.
+    if native and not subprocess.run([native, "--version"], capture_output=True).returncode:  # pyenv's may not run.
         run(native, *compile_all, "-s", root, "-p", "/", folder)
     else:
         run("chroot", root, "/usr/bin/python3", *compile_all, inside)

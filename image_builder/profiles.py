@@ -31,11 +31,13 @@ PROFILES = {
         Profile(
             "rpi",
             packages=("linux-image-rpi-v8", "linux-image-rpi-2712", "python3-picamera2"),
-            config_txt=("arm_64bit=1", "auto_initramfs=1", "camera_auto_detect=1"),
+            # The camera's buffers come from the CMA pool, which Raspberry Pi OS enlarges with its display driver.
+            config_txt=("arm_64bit=1", "auto_initramfs=1", "camera_auto_detect=1", "dtoverlay=cma,cma-128"),
             boot_files=(
                 *_PI_3_AND_4_FIRMWARE,
                 *("kernel8.img", "initramfs8", "bcm2710-rpi-3-b.dtb", "bcm2711-rpi-4-b.dtb"),
-                *("kernel_2712.img", "initramfs_2712", "bcm2712-rpi-5-b.dtb", "overlays/imx477.dtbo"),
+                *("kernel_2712.img", "initramfs_2712", "bcm2712-rpi-5-b.dtb"),
+                *("overlays/imx477.dtbo", "overlays/cma.dtbo"),
             ),
             raspberry_pi_archive=True,
         ),

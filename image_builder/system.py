@@ -48,6 +48,7 @@ def write_configuration(root: Path) -> None:
     _copy_files(PROJECT / "systemd", root / "etc/systemd/system")
     (root / "etc/smearbox").mkdir(exist_ok=True)
     (root / "etc/smearbox/dnsmasq.conf").write_text(dnsmasq_configuration())
+    (root / "usr/local/bin/smearbox").chmod(0o755)
     Layout(root).data.mkdir(exist_ok=True)
     for leftover in _LEFTOVERS:
         (root / leftover).unlink(missing_ok=True)

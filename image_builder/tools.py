@@ -14,10 +14,11 @@ PACKAGE_OF = {
     "chroot": "coreutils",
     "sfdisk": "fdisk",
     "mke2fs": "e2fsprogs",
-    "debugfs": "e2fsprogs",
     "mkfs.vfat": "dosfstools",
     "mcopy": "mtools",
     "xz": "xz-utils",
+    "gpg": "gnupg",
+    "dpkg-deb": "dpkg",
     "qemu-system-aarch64": "qemu-system-arm",
 }
 

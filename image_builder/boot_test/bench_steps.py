@@ -6,7 +6,8 @@ import sys
 from datetime import datetime, timedelta, timezone
 
 from image_builder.boot_test.guest import wait_for
-from image_builder.boot_test.rig import FIELDS_PER_BOOT, Rig, show
+from image_builder.boot_test.rig import FIELDS_PER_BOOT, Rig
+from image_builder.claims import show
 from image_builder.tools import output_of
 from smearbox.exam.terms import Film
 
@@ -24,8 +25,8 @@ def clock(rig: Rig) -> None:
     offered = rig.phone.post("/api/clock", time=now.isoformat())
     show(not offered["trusted"], f"a new box believes it is {rig.guest.shell('date -I')}, and does not trust that")
     confirmed = rig.phone.post("/api/clock", time=now.isoformat(), confirmed=True)
-    off_s = int(rig.guest.shell("date +%s")) - now.timestamp()
-    show(confirmed["trusted"] and 0 <= off_s + 1 < 120, "the root helper set the clock to a signed-in phone's time")
+    ahead_s = int(rig.guest.shell("date +%s")) - now.timestamp()
+    show(confirmed["trusted"] and -1 <= ahead_s < 120, "the root helper set the clock to a signed-in phone's time")
 
 
 def counting(rig: Rig) -> None:
@@ -58,7 +59,7 @@ def button(rig: Rig) -> None:
     rig.start_slide("BUTTON")
 
     def reaches(fields: int) -> bool:
-        return wait_for(f"{fields} fields", lambda: rig.slide()["fields"] == fields, 180)
+        return wait_for(f"{fields} fields", lambda: rig.slide()["fields"] == fields, 600)
 
     rig.press_button()
     show(reaches(1), "a simulated GPIO edge counted a field")
@@ -70,7 +71,7 @@ def button(rig: Rig) -> None:
     )
     rig.guest.monitor("device_add usb-kbd,id=pedal")
     held = "ls -l /proc/$(systemctl show -P MainPID smearbox)/fd | grep /dev/input || true"
-    wait_for("the daemon to take the pedal", lambda: rig.guest.shell(held), 180)
+    wait_for("the daemon to take the pedal", lambda: rig.guest.shell(held), 600)
     rig.guest.monitor("sendkey b 300")
     show(reaches(1), "a USB pedal, plugged in meanwhile, counted a field")
     rig.guest.monitor("device_del pedal")
@@ -86,11 +87,10 @@ def camera(rig: Rig) -> None:
     show(not attempt["used"], f"a press took its colour bars, and set them aside: {attempt['text']}")
     driver = "/sys/bus/platform/drivers/vivid"
     rig.guest.shell(f"echo vivid.0 > {driver}/unbind")
-    fault = wait_for("a camera fault", lambda: rig.phone.health().get("camera", "ok").removeprefix("ok"), 180)
+    fault = wait_for("a camera fault", lambda: rig.phone.health().get("camera", "ok").removeprefix("ok"), 600)
     show(fault, f"unplugged, it is reported as '{fault}'")
     rig.guest.shell("for _ in $(seq 30); do rmmod vivid && break; sleep 1; done")
     rig.guest.shell(_PLUG_IN_CAMERA)
     show(
-        wait_for("the camera", lambda: rig.phone.health().get("camera") == "ok", 180), "plugged in again, it came back"
+        wait_for("the camera", lambda: rig.phone.health().get("camera") == "ok", 600), "plugged in again, it came back"
     )
-    rig.restart_daemon(rig.source(0))

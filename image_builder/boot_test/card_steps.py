@@ -6,7 +6,8 @@ import re
 from image_builder.boot_test import radio
 from image_builder.boot_test.guest import CARD_BYTES, Guest, wait_for
 from image_builder.boot_test.phone import Phone
-from image_builder.boot_test.rig import HEALTHY, Rig, show
+from image_builder.boot_test.rig import HEALTHY, Rig
+from image_builder.claims import show
 from image_builder.disk import MIB, partitions
 from smearbox.appliance.boot_file import FILE_NAME, parse_settings
 from smearbox.appliance.box_settings import BoxSettings

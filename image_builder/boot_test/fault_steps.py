@@ -4,18 +4,20 @@ import random
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from functools import partial
 from typing import Any
 
+from image_builder.base import remove_tree
 from image_builder.boot_test.guest import wait_for
 from image_builder.boot_test.phone import NoAnswerError
-from image_builder.boot_test.rig import FIELDS_PER_BOOT, POWER_CUTS, Rig, show
+from image_builder.boot_test.rig import FIELDS_PER_BOOT, POWER_CUTS, Rig
+from image_builder.claims import show
 from image_builder.libraries import copy_application
 from smearbox.appliance.releases import Outcome
 from smearbox.appliance.update_file import sign_application
 
 _NEW_VERSION = "99.0"
+_LIST_PICTURES = r"find /data/records/pictures -type f -size +0 -printf '%f\n' | cut -c-32"
 _MIGRATES_AND_CRASHES = """
 import sqlite3
 sqlite3.connect("/data/records/smearbox.sqlite").executescript("DELETE FROM fields; PRAGMA user_version = 99")
@@ -31,23 +33,15 @@ def power_cuts(rig: Rig) -> None:
         presses = _press_until_the_power_fails(rig, slide_id, chance)
         acknowledged |= {str(press["last"]["field"]) for press in presses if press["last"]["used"]}
         rig.start(boot)
-        stored, last, now = (
-            set(rig.query(f"SELECT id FROM fields WHERE slide_id = {slide_id}")),
-            presses[-1]["slide"],
-            rig.slide(),
-        )
-        pictures = set(
-            rig.guest.shell("find /data/records/pictures -type f -size +0 -printf '%f\\n' | cut -c-32").split()
-        )
+        stored = set(rig.query(f"SELECT id FROM fields WHERE slide_id = {slide_id}"))
+        told, now = presses[-1]["slide"], rig.slide()
+        # The press that the power cut may have been stored, though its answer never came.
+        agrees = now["fields"] == told["fields"] + 1 or all(now[key] == told[key] for key in ("fields", "counts"))
+        pictures = set(rig.guest.shell(_LIST_PICTURES).split())
+        has_pictures = set(rig.query("SELECT picture FROM fields WHERE picture NOT NULL")) <= pictures
+        whole = rig.query("PRAGMA integrity_check") == ["ok"]
         show(
-            acknowledged
-            and acknowledged <= stored
-            and (
-                now["fields"] == last["fields"] + 1
-                or (now["fields"], now["counts"]) == (last["fields"], last["counts"])
-            )
-            and set(rig.query("SELECT picture FROM fields WHERE picture NOT NULL")) <= pictures
-            and rig.query("PRAGMA integrity_check") == ["ok"],
+            acknowledged and acknowledged <= stored and agrees and has_pictures and whole,
             f"cut {boot}: all {len(acknowledged)} acknowledged fields are among the {len(stored)} stored, "
             "with their pictures, and the database is whole",
         )
@@ -56,14 +50,15 @@ def power_cuts(rig: Rig) -> None:
 
 def _press_until_the_power_fails(rig: Rig, slide_id: int, chance: random.Random) -> list[Any]:
     """The power fails at a random moment within a press's own duration of the second answer."""
-    presses = []
+    press = partial(rig.phone.post, f"/api/slides/{slide_id}/press")
+    presses = [press()]
+    began_s = time.monotonic()
+    presses.append(press())
+    cut = threading.Timer(chance.random() * (time.monotonic() - began_s), rig.guest.cut_power)
+    cut.start()
     with suppress(NoAnswerError):
-        for count in range(1, FIELDS_PER_BOOT + 1):
-            began_s = time.monotonic()
-            presses.append(rig.phone.post(f"/api/slides/{slide_id}/press"))
-            if count == 2:
-                cut = threading.Timer(chance.random() * (time.monotonic() - began_s), rig.guest.cut_power)
-                cut.start()
+        while len(presses) < FIELDS_PER_BOOT:
+            presses.append(press())
     cut.join()
     return presses
 
@@ -72,10 +67,10 @@ def watchdog(rig: Rig) -> None:
     for signal, what, cause in (("KILL", "killed", "signal"), ("STOP", "frozen", "watchdog")):
         before = _daemon_process(rig)
         rig.guest.shell(f"kill -{signal} {before}")
-        wait_for("a new daemon", lambda before=before: _daemon_process(rig) not in (before, "0"))  # type: ignore[misc]
+        rig.guest.shell(f"while kill -0 {before} 2> /dev/null; do sleep 2; done")
         rig.sign_in()
         verdict = rig.guest.shell("journalctl -u smearbox -o cat | grep 'Failed with result' | tail -1")
-        show(f"'{cause}'" in verdict, f"a {what} daemon came back ({verdict})")
+        show(f"'{cause}'" in verdict and _daemon_process(rig) != before, f"a {what} daemon came back ({verdict})")
 
 
 def _daemon_process(rig: Rig) -> str:
@@ -85,7 +80,7 @@ def _daemon_process(rig: Rig) -> str:
 def update(rig: Rig) -> None:
     rig.phone.post(f"/api/slides/{rig.start_slide('UPDATE')}/press")
     fields = rig.query("SELECT id FROM fields")
-    good = _update_file(rig)
+    good = _good_update(rig)
     tampered = good[:-100] + bytes([good[-100] ^ 1]) + good[-99:]
     before = _daemon_process(rig)
     refused = rig.phone.upload("/box/update", "update", tampered).status == 302
@@ -93,7 +88,7 @@ def update(rig: Rig) -> None:
     show(refused and not unpacked and _daemon_process(rig) == before, "an update with one bit changed was refused")
     for content, expected, what in (
         (good, Outcome.INSTALLED, "a good update"),
-        (_update_file(rig, main=_MIGRATES_AND_CRASHES), Outcome.ROLLED_BACK, "one that empties a table and crashes"),
+        (_crashing_update(rig), Outcome.ROLLED_BACK, "one that empties a table and crashes"),
     ):
         show(rig.phone.upload("/box/update", "update", content).status == 202, f"{what} was taken")
         outcome = wait_for(
@@ -107,10 +102,15 @@ def update(rig: Rig) -> None:
         )
 
 
-def _update_file(rig: Rig, main: str | None = None) -> bytes:
-    with TemporaryDirectory() as scratch:
-        application = Path(scratch)
-        copy_application(application, _NEW_VERSION)
-        if main:
-            (application / "smearbox/__main__.py").write_text(main)
-        return sign_application(application, rig.key)
+def _good_update(rig: Rig) -> bytes:
+    application = rig.folder / "good-update"
+    remove_tree(application)
+    copy_application(application, _NEW_VERSION)
+    return sign_application(application, rig.key)
+
+
+def _crashing_update(rig: Rig) -> bytes:
+    package = rig.folder / "crashing-update/smearbox"
+    package.mkdir(parents=True, exist_ok=True)
+    (package / "__init__.py").write_text(_MIGRATES_AND_CRASHES)
+    return sign_application(package.parent, rig.key)

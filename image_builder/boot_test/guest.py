@@ -11,35 +11,33 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import chdir
 from pathlib import Path
 from typing import TypeVar
 
+from image_builder.claims import CheckError
 from image_builder.disk import MIB, boot_drive
-from image_builder.tools import BuildError, run
+from image_builder.tools import run
 
 CARD_BYTES = 4096 * MIB
-PATIENCE_S = 900.0
+PATIENCE_S = 1800.0
 
 _Found = TypeVar("_Found")
 _TEST_OPTIONS = (
     *("console=hvc0", "quiet", "systemd.debug_shell=ttyAMA0", "systemd.mount-extra=LABEL=fields:/mnt:ext4:ro"),
     "modules_load=mac80211_hwsim",
-    # An emulator on a busy machine is tens of times slower than a Pi.
-    *("systemd.default_device_timeout_sec=900", "systemd.default_timeout_start_sec=900"),
+    # These only make emulation faster.
+    *("mitigations=off", "cryptomgr.notests"),
 )
-
-
-class CheckError(BuildError):
-    """The box did not do what it should."""
 
 
 def wait_for(what: str, look: Callable[[], _Found | None], timeout_s: float = PATIENCE_S) -> _Found:
     deadline_s = time.monotonic() + timeout_s
-    while time.monotonic() < deadline_s:
+    while (began_s := time.monotonic()) < deadline_s:
         if found := look():
             return found
-        time.sleep(2)
+        # Looking takes the guest's one processor from the work that is waited for.
+        time.sleep(min(1 + 3 * (time.monotonic() - began_s), 8))
     raise CheckError(f"Waited {timeout_s:.0f} s in vain for {what}.")
 
 
@@ -82,6 +80,8 @@ class Guest:
             "-machine": ["virt"],
             "-cpu": ["cortex-a72"],
             "-m": ["1024"],
+            # The guest's clock follows its instructions, 2 ns each, so its time-outs hold on a busy machine too.
+            "-icount": ["shift=1"],
             "-kernel": ["kernel"],
             "-initrd": ["initrd"],
             "-append": [" ".join([self.boot_file("cmdline.txt").decode().strip(), *_TEST_OPTIONS, credential])],
@@ -117,9 +117,8 @@ class Guest:
 
     def shell(self, script: str) -> str:
         """Run a script as root, and return its output. Its first failing command is an error."""
-        self._shell = self._shell or wait_for("the shell", self._open_shell)
+        self._shell = self._shell or self._open_shell()
         mark, encoded = secrets.token_hex(4), base64.encodebytes(script.encode()).decode()
-        self._shell.settimeout(PATIENCE_S)
         self._shell.sendall(
             f'echo "{mark}"-; sh -ec "$(base64 -d <<END\n{encoded}END\n)" </dev/null 2>&1 | cat;'
             f' echo "{mark}"=${{PIPESTATUS[0]}}=\n'.encode()
@@ -130,32 +129,30 @@ class Guest:
             raise CheckError(f"This failed in the guest:\n{script}\n{output}")
         return output
 
-    def _open_shell(self) -> socket.socket | None:
-        if not self.running:
-            raise CheckError(f"QEMU has stopped. See {self._folder / 'console.log'}.")
-        with suppress(FileNotFoundError, ConnectionRefusedError):
-            line = self._connect("shell")
-            try:
-                line.sendall(b"\nbash --noediting -c 'echo rea''dy'\n")
-                _read_until(line, rb"ready")
-            except TimeoutError:
-                line.close()
-                return None
-            line.sendall(b"exec bash --noediting --norc\nstty -echo; PS1= PS2=\n")
-            return line
-        return None
+    def _open_shell(self) -> socket.socket:
+        """The guest must have booted."""
+        line = self._connect("shell")
+        line.sendall(b"\nstty -echo; PS1= PS2= exec bash --noediting --norc\n")
+        return line
 
     def _connect(self, name: str) -> socket.socket:
+        if not self.running:
+            raise CheckError(f"QEMU has stopped. See {self._folder / 'console.log'}.")
         line = socket.socket(socket.AF_UNIX)
-        line.settimeout(10)
-        line.connect(str(self._folder / name))
+        line.settimeout(PATIENCE_S)
+        with chdir(self._folder):  # A socket's whole path may be too long for the kernel.
+            line.connect(name)
         return line
 
 
 def _read_until(line: socket.socket, pattern: bytes) -> re.Match[bytes]:
     received = b""
     while not (match := re.search(pattern, received)):
-        if not (more := line.recv(65536)):
+        try:
+            more = line.recv(65536)
+        except OSError as error:
+            raise CheckError(f"QEMU did not answer: {error}") from error
+        if not more:
             raise CheckError("QEMU closed its connection.")
         received += more
     return match

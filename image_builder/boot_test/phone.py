@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
 from typing import Any
 
-from image_builder.boot_test.guest import PATIENCE_S, CheckError
+from image_builder.boot_test.guest import PATIENCE_S
+from image_builder.claims import CheckError
 
 _BOUNDARY = "smearbox-boot-test-boundary"
 

@@ -20,7 +20,7 @@ def join(guest: Guest, name: str, password: str) -> str:
         + _write("/tmp/lease", _LEASE_SCRIPT)
         + f"chmod +x /tmp/lease; {_THERE} wpa_supplicant -B -i wlan1 -c /tmp/phone.conf > /dev/null"
     )
-    wait_for("the radio to join", lambda: guest.shell(f"{_THERE} cat /sys/class/net/wlan1/operstate") == "up", 180)
+    wait_for("the radio to join", lambda: guest.shell(f"{_THERE} cat /sys/class/net/wlan1/operstate") == "up", 600)
     lease = guest.shell(f"{_THERE} busybox udhcpc -i wlan1 -s /tmp/lease -n -q -t 20")
     return str(re.findall(r"lease of (\S+) obtained", lease)[0])
 

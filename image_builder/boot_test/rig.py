@@ -7,8 +7,9 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from image_builder.boot_test.guest import CheckError, Guest, source_drop_in, wait_for
+from image_builder.boot_test.guest import Guest, source_drop_in, wait_for
 from image_builder.boot_test.phone import Phone
+from image_builder.claims import show
 from image_builder.tools import BuildError, output_of
 from smearbox.hardware.gpio import BUTTON_LINE, BUZZER_LINE, LED_LINE
 from smearbox.reading.files import list_sources
@@ -26,13 +27,6 @@ mkdir -p header/bank/line0 header/bank/line1 header/bank/line2; cd header; echo 
 echo {BUTTON_LINE} > bank/line0/name; echo {LED_LINE} > bank/line1/name; echo {BUZZER_LINE} > bank/line2/name
 echo 1 > live
 """
-
-
-def show(passed: object, claim: str) -> None:
-    """Print a claim that holds, and stop at one that does not."""
-    if not passed:
-        raise CheckError(f"Not so: {claim}")
-    print(f"  ok  {claim}", flush=True)
 
 
 class Rig:

@@ -1,16 +1,18 @@
 """The boot test's steps, in the order in which they run."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from image_builder.base import remove_tree
 from image_builder.boot_test import bench_steps, card_steps, fault_steps
-from image_builder.boot_test.guest import CheckError
 from image_builder.boot_test.rig import Rig
+from image_builder.claims import CheckError
 from image_builder.tools import require_programs
 
+# Any step can run alone. Those that take the real fields away, or switch the box off, come last.
 STEPS: dict[str, Callable[[Rig], None]] = {
     "first-boot": card_steps.first_boot,
     "hotspot": card_steps.hotspot,
@@ -18,31 +20,40 @@ STEPS: dict[str, Callable[[Rig], None]] = {
     "counting": bench_steps.counting,
     "operators": bench_steps.operators,
     "button": bench_steps.button,
-    "camera": bench_steps.camera,
-    "watchdog": fault_steps.watchdog,
-    "update": fault_steps.update,
     "power-cuts": fault_steps.power_cuts,
+    "update": fault_steps.update,
+    "watchdog": fault_steps.watchdog,
+    "camera": bench_steps.camera,
     "second-copy": card_steps.second_copy,
 }
 
 
 def run_steps(names: Collection[str], image: Path, key: Ed25519PrivateKey, fields: Path, um_per_px: float) -> None:
+    """A boot takes minutes, so a step that fails does not keep the later ones from running."""
     require_programs(("qemu-system-aarch64", "mcopy", "mke2fs", "sfdisk"))
     folder = image.parent / "boot-test"
     remove_tree(folder)
     rig = Rig(image, folder, key, fields, um_per_px)
+    chosen = [name for name in STEPS if name in names]
     try:
         print(f"Booting {image.name}", flush=True)
         rig.start()
-        for name, step in STEPS.items():
-            if name in names:
-                print(name, flush=True)
-                step(rig)
-    except CheckError:
-        if rig.guest.running:
-            print(rig.guest.shell("journalctl --boot --lines=100"))
-        raise
+        failed = [name for name in chosen if not _passes(name, rig)]
     finally:
         rig.guest.cut_power()
+    print(f"{len(chosen) - len(failed)} passed, {len(failed)} failed")
+    if failed:
+        raise CheckError(f'The cards and logs are in {folder}. To repeat only those: STEPS="{" ".join(failed)}"')
     remove_tree(folder)
-    print(f"All {len(set(names))} steps passed.")
+
+
+def _passes(name: str, rig: Rig) -> bool:
+    print(name, flush=True)
+    try:
+        STEPS[name](rig)
+    except CheckError as error:
+        print(f"  FAILED  {error}", flush=True)
+        with suppress(CheckError):
+            (rig.folder / f"{name}.log").write_text(rig.guest.shell("journalctl --boot --lines=200"))
+        return False
+    return True

@@ -70,15 +70,16 @@ def test_an_open_clinic_network_is_never_joined(read):
     assert "open network" in reading.mistakes[0]
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [(TYPED.encode("cp1252"), "UTF-8"), (b"#" * (LARGEST_BYTES + 1), "large")],
-    ids=["ansi", "huge"],
-)
-def test_an_unreadable_file_changes_nothing(read, content, cause):
-    reading = read(content, FORMER)
+def test_saved_as_ansi_only_a_setting_with_accents_is_a_mistake(read):
+    reading = read(f"# Salle d'hématologie\n{TYPED}".encode("cp1252"), FORMER)
+    assert reading.settings == replace(MEANT, name=FORMER.name)
+    assert [mistake.startswith("Line 2: ") and "UTF-8" in mistake for mistake in reading.mistakes] == [True]
+
+
+def test_a_file_past_the_limit_changes_nothing(read):
+    reading = read(TYPED.encode().ljust(LARGEST_BYTES + 1), FORMER)
     assert reading.settings == FORMER
-    assert cause in reading.mistakes[0]
+    assert "large" in reading.mistakes[0]
 
 
 PLAIN = st.characters(min_codepoint=32, max_codepoint=126)

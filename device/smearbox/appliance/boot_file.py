@@ -46,10 +46,7 @@ def read_settings(path: Path, former: BoxSettings = BoxSettings()) -> Reading:  
         return Reading(former, (f"The file cannot be read: {error.strerror}.",))
     if len(content) > LARGEST_BYTES:
         return Reading(former, ("The file is far too large. Delete it, and the box will write a new one.",))
-    try:
-        return parse_settings(content.decode(json.detect_encoding(content)), former)
-    except UnicodeDecodeError:
-        return Reading(former, ("The file's encoding is not known. In Notepad, use Save As and choose UTF-8.",))
+    return parse_settings(content.decode(json.detect_encoding(content), errors="replace"), former)
 
 
 def parse_settings(text: str, former: BoxSettings) -> Reading:
@@ -69,6 +66,8 @@ def parse_settings(text: str, former: BoxSettings) -> Reading:
 
 
 def _parse_line(line: str, earlier: dict[str, str]) -> dict[str, str]:
+    if "\N{REPLACEMENT CHARACTER}" in line:
+        raise ValueError("its accents cannot be read. In Notepad, use Save As and choose the encoding UTF-8")
     if not (match := _LINE.fullmatch(line)):
         raise ValueError("it has no = sign. A line that is only a note must start with #")
     key = re.sub(r"[\s_-]+", "_", match["key"].strip().lower().replace("wi-fi", "wifi"))
