@@ -1,15 +1,14 @@
 """Turn a network's raw grids into detections."""
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from smearbox.exam.terms import Film, Label
-from smearbox.vision.bundle import Head, Layout
+from smearbox.vision.bundle import Layout
 from smearbox.vision.detection import Detection
 from smearbox.vision.normalise import View
 
@@ -23,83 +22,84 @@ Floats = NDArray[np.float32]
 Grids = Mapping[str, Floats]
 
 
-class _Found(NamedTuple):
-    """Objects of one class. Centres and sizes are in the view's pixels."""
-
-    scores: Floats
-    centres: Floats
-    sizes: Floats
-    stages: NDArray[np.intp]
-
-    def take(self, which: NDArray[np.intp] | NDArray[np.bool_]) -> "_Found":
-        return _Found(self.scores[which], self.centres[which], self.sizes[which], self.stages[which])
+# Objects are the rows of one table, because a press is short enough for the number of NumPy calls to matter.
+# Centres and sizes are in the view's pixels. The class is an index, and 0 is the parasite.
+_CENTRE, _SIZE, _BOX, _SCORE, _CLASS, _STAGE = slice(0, 2), slice(2, 4), slice(0, 4), 4, 5, 6
 
 
 def decode(grids: Grids, layout: Layout, view: View, min_scores: Mapping[Label, float]) -> list[Detection]:
     """The objects centred on the view's film, in the source's pixels, best first."""
-    parasites, cells = (_find(grids, layout, view, label, min_scores[label]) for label in layout.classes)
+    shares = [min(max(min_scores[label], 1e-6), 1 - 1e-6) for label in layout.classes]
+    least = [max(math.log(share / (1 - share)) - LOGIT_FLOOR, 1e-3) for share in shares]
+    found = np.concatenate([_peaks(grids, layout, index, least) for index in range(len(layout.heads))])
+    found = _one_each(found[_on_film(found, view)])
     if layout.film is Film.THIN:
-        parasites, cells = _into_host_cells(parasites, cells)
-    detections = []
-    for label, found in zip(layout.classes, (parasites, cells), strict=True):
-        boxes = np.hstack([found.centres - found.sizes / 2 + view.origin, found.sizes]) * (view.source_px * 2)
-        staged = layout.stages if label is Label.PARASITE else ()
-        detections += [
-            Detection(label, score, tuple(box), staged[stage] if staged else None)
-            for score, box, stage in zip(found.scores.tolist(), boxes.tolist(), found.stages.tolist(), strict=True)
-        ]
-    return sorted(detections, key=lambda detection: -detection.score)
+        found = _into_host_cells(found[found[:, _CLASS] == 0], found[found[:, _CLASS] == 1])
+        found = found[np.argsort(-found[:, _SCORE], kind="stable")]
+    boxes = np.add(_corner_boxes(found), (*view.origin, 0, 0)) * (view.source_px * 2)
+    labels, stages = layout.classes, layout.stages
+    return [
+        Detection(labels[int(kind)], score, tuple(box), stages[int(stage)] if stages and not kind else None)
+        for box, (score, kind, stage) in zip(boxes.tolist(), found[:, _SCORE:].tolist(), strict=True)
+    ]
 
 
-def _find(grids: Grids, layout: Layout, view: View, label: Label, min_score: float) -> _Found:
-    peaks = [_peaks(grids, layout, index, label, min_score) for index in range(len(layout.heads))]
-    found = _Found(*map(np.concatenate, zip(*peaks, strict=True)))
-    height, width = view.lit.shape
-    x, y = np.floor(found.centres).astype(int).T
-    inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-    found = found.take(inside & (view.lit[y.clip(0, height - 1), x.clip(0, width - 1)] > 0))
-    boxes = np.hstack([found.centres - found.sizes / 2, found.sizes])
-    return found.take(np.asarray(cv2.dnn.NMSBoxes(boxes.tolist(), found.scores.tolist(), 0, _MAX_OVERLAP), np.intp))
-
-
-def _peaks(grids: Grids, layout: Layout, index: int, label: Label, min_score: float) -> _Found:
+def _peaks(grids: Grids, layout: Layout, index: int, least: Sequence[float]) -> Floats:
     head = layout.heads[index]
-    raised = np.ascontiguousarray(_by_anchor(grids[f"scores{index}"], head)[..., layout.classes.index(label)])
-    share = min(max(min_score, 1e-6), 1 - 1e-6)
-    least = max(math.log(share / (1 - share)) - LOGIT_FLOOR, 1e-3)
-    highest = cv2.dilate(raised.max(axis=2), _NEIGHBOURS)[..., None]
-    at = rows, columns, anchors = np.nonzero((raised >= highest) & (raised >= least))
-    boxes = _by_anchor(grids[f"boxes{index}"], head)[at]
-    offsets = _sigmoid(boxes[:, :2]) if head.sigmoid_offsets else boxes[:, :2] + 0.5
-    sizes_um = np.array(head.anchors_um, np.float32)[anchors] * np.exp(boxes[:, 2:].clip(-3, 3))
-    stages = _by_anchor(grids[f"stages{index}"], head)[at].argmax(axis=1) if layout.stages else np.zeros_like(rows)
-    centres = (np.stack([columns, rows], axis=1) + offsets) * head.stride
-    return _Found(_sigmoid(raised[at] + LOGIT_FLOOR), centres, sizes_um / layout.um_per_px, stages)
+    scores = grids[f"scores{index}"]
+    raised = scores.reshape(*scores.shape[:2], len(head.anchors_um), len(least))
+    highest = cv2.dilate(raised.max(axis=2) if len(head.anchors_um) > 1 else scores, _NEIGHBOURS)
+    at = np.flatnonzero((raised >= highest[:, :, None]) & (raised >= min(least)))
+    at = at[raised.take(at) >= np.take(least, at % len(least))]
+    rows, columns, anchors, classes = np.unravel_index(at, raised.shape)
+    boxes = grids[f"boxes{index}"].reshape(-1, 4)[at // len(least)]
+    found = np.zeros((len(at), _STAGE + 1), np.float32)
+    found[:, 0], found[:, 1], found[:, _CLASS] = columns, rows, classes
+    found[:, _CENTRE] += _sigmoid(boxes[:, :2]) if head.sigmoid_offsets else boxes[:, :2] + 0.5
+    found[:, _CENTRE] *= head.stride
+    found[:, _SIZE] = np.take(head.anchors_um, anchors, axis=0) / layout.um_per_px * np.exp(boxes[:, 2:].clip(-3, 3))
+    found[:, _SCORE] = _sigmoid(raised.take(at) + LOGIT_FLOOR)
+    if layout.stages:
+        found[:, _STAGE] = grids[f"stages{index}"].reshape(-1, len(layout.stages))[at // len(least)].argmax(axis=1)
+    return found
 
 
-def _into_host_cells(parasites: _Found, cells: _Found) -> tuple[_Found, _Found]:
+def _on_film(found: Floats, view: View) -> NDArray[np.bool_]:
+    height, width = view.lit.shape
+    x, y = np.floor(found[:, _CENTRE]).astype(np.intp).T
+    return (x >= 0) & (x < width) & (y >= 0) & (y < height) & (view.lit[y % height, x % width] > 0)
+
+
+def _one_each(found: Floats) -> Floats:
+    """Best first, without those that overlap a better one of their class."""
+    if not len(found):
+        return found
+    classes = found[:, _CLASS].astype(np.int32)
+    boxes = _corner_boxes(found).astype(np.float64)
+    return found[cv2.dnn.NMSBoxesBatched(boxes, found[:, _SCORE], classes, 0, _MAX_OVERLAP)]  # type: ignore[arg-type]
+
+
+def _into_host_cells(parasites: Floats, cells: Floats) -> Floats:
     """Give each parasite its red cell's box, one to a cell. An infected cell is at least as sure as its parasite."""
-    scores, centres, sizes = list(cells.scores), list(cells.centres), list(cells.sizes)
-    infected: dict[int, int] = {}
-    for index, centre in enumerate(parasites.centres):
-        reach = np.hypot(*((cells.centres - centre) / cells.sizes).T)
-        if len(reach) and reach.min() < 0.5:
-            infected.setdefault(int(reach.argmin()), index)
-        else:
-            infected[len(scores)] = index
-            scores.append(0)
-            centres.append(centre)
-            sizes.append(parasites.sizes[index])
-    if not infected:
-        return parasites, cells
-    cells = _Found(np.array(scores, np.float32), np.array(centres), np.array(sizes), np.zeros(len(scores), np.intp))
-    hosts, parasites = list(infected), parasites.take(np.array(list(infected.values())))
-    cells.scores[hosts] = np.maximum(cells.scores[hosts], parasites.scores)
-    return parasites._replace(centres=cells.centres[hosts], sizes=cells.sizes[hosts]), cells
+    hosted, hosts = np.zeros(len(parasites), np.bool_), np.zeros(len(parasites), np.intp)
+    if len(parasites) and len(cells):
+        across, down = ((cells[:, axis] - parasites[:, axis, None]) / cells[:, axis + 2] for axis in (0, 1))
+        reach = across * across + down * down
+        hosted, hosts = reach.min(axis=1) < 0.25, reach.argmin(axis=1)
+    alone = parasites[~hosted]
+    own_cells = alone.copy()
+    own_cells[:, _CLASS] = 1
+    hosts, best = np.unique(hosts[hosted], return_index=True)
+    inside = parasites[hosted][best]
+    inside[:, _BOX] = cells[hosts, _BOX]
+    cells[hosts, _SCORE] = np.maximum(cells[hosts, _SCORE], inside[:, _SCORE])
+    return np.concatenate([inside, alone, cells, own_cells])
 
 
-def _by_anchor(grid: Floats, head: Head) -> Floats:
-    return grid.reshape(*grid.shape[:2], len(head.anchors_um), -1)
+def _corner_boxes(found: Floats) -> Floats:
+    boxes = found[:, _BOX].copy()
+    boxes[:, _CENTRE] -= boxes[:, _SIZE] / 2
+    return boxes
 
 
 def _sigmoid(logits: Floats) -> Floats:

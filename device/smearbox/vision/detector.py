@@ -31,10 +31,11 @@ class Detector:
     def look(self, picture: Picture, um_per_px: float) -> View:
         return normalise(picture, um_per_px, self.bundle.card.um_per_px)
 
-    def find(self, view: View, min_score: float | None = None) -> list[Detection]:
+    def find(self, view: View, min_score: float | Mapping[Label, float] | None = None) -> list[Detection]:
         """Detections in the source's pixels, best first: from `min_score`, or else from the bundle's thresholds."""
         card = self.bundle.card
-        min_scores = card.thresholds if min_score is None else dict.fromkeys(card.classes, min_score)
+        least = card.thresholds if min_score is None else min_score
+        min_scores = least if isinstance(least, Mapping) else dict.fromkeys(card.classes, least)
         started = time.perf_counter()
         grids = run_network(self._network, card, view)
         self.network_ms = (time.perf_counter() - started) * 1000

@@ -41,7 +41,7 @@ class Int8Network:
         codes = np.round(NETWORK_INPUT / scale + zero).clip(-128, 127).astype(np.int8)
 
         def run(transmittance: Picture) -> Grids:
-            interpreter.set_tensor(source["index"], cv2.LUT(transmittance, codes)[None])
+            cv2.LUT(transmittance, codes, dst=interpreter.tensor(source["index"])()[0])
             interpreter.invoke()
             return {
                 name: (interpreter.get_tensor(output["index"])[0].astype(np.float32) - output["quantization"][1])

@@ -77,8 +77,10 @@ def normalise(picture: Picture, um_per_px: float, working_um_per_px: float) -> V
     window = (round(_WHITE_WINDOW_UM / working_um_per_px / _COARSE) | 1,) * 2
     white = cv2.blur(cv2.dilate(coarse, np.ones(window, np.uint8)), window)
     transmittance = cast(Picture, cv2.divide(pixels, cv2.resize(white, size), scale=WHITE))
-    lit = _lit_film(coarse, size)
-    if cv2.countNonZero(lit) < lit.size:
+    if _corners_are_lit(coarse):
+        lit = np.full(size[::-1], 255, np.uint8)
+    else:
+        lit = _lit_film(coarse, size)
         transmittance = cast(Picture, cv2.copyTo(transmittance, lit, np.full_like(transmittance, WHITE)))
     return View(pixels, transmittance, lit, working_um_per_px, (width / size[0], height / size[1]))
 
@@ -91,6 +93,12 @@ def resample(picture: Picture, size: tuple[int, int]) -> Picture:
         even = picture[: 2 * height, : 2 * width]
         picture = cast(Picture, cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA))
     return picture if picture.shape[1::-1] == size else cast(Picture, cv2.resize(picture, size))
+
+
+def _corners_are_lit(coarse: Picture) -> bool:
+    """Lit film is convex, so then all of the frame is."""
+    dimmest = min(max(coarse[row, column].tolist()) for row in (0, -1) for column in (0, -1))
+    return bool(dimmest > max(cv2.norm(coarse, cv2.NORM_INF) * _SURROUND_SHARE, _UNLIT_LEVEL))
 
 
 def _lit_film(coarse: Picture, size: tuple[int, int]) -> NDArray[np.uint8]:
