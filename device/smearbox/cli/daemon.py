@@ -11,6 +11,7 @@ from flask import Flask
 from waitress.server import BaseWSGIServer, MultiSocketServer, create_server
 
 from smearbox.appliance.host import Host
+from smearbox.cli.allocator import share_one_heap
 from smearbox.hardware.camera import Camera
 from smearbox.records.bundles import InstalledBundles
 from smearbox.records.database import Database
@@ -52,6 +53,7 @@ def daemon(
     space: Callable[[Path], tuple[int, int]] = disk_space,
 ) -> Iterator[Flask]:
     """A running station, and the app that shows it."""
+    share_one_heap()
     database, pictures = Database(data_dir, unfit=lambda: host.storage_fault(data_dir)), Pictures(data_dir)
     practice = Practice(
         thresholds=settings.thresholds, long_pause_s=settings.long_pause_minutes * 60, simulated=microscope.simulated
@@ -78,7 +80,7 @@ def daemon(
             button.start(station.on_button)
         app = create_app(
             Services(data_dir, database, pictures, station, host.clock, demo),
-            default_language=settings.language or host.language or "en",
+            default_language=settings.language or host.language,
             host_names=settings.hosts,
         )
         box.init_app(app, host=host, data_dir=data_dir, buttons=buttons, health=station.health)

@@ -56,9 +56,8 @@ def serve(
         server = server_for(app, listener)
         # Waitress leaves its loop on SystemExit, and the presses that are waiting are then counted.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-        click.echo(
-            f"smearbox is at http://{f'[{address}]' if ':' in address else address}:{listener.getsockname()[1]}/"
-        )
+        shown = f"[{address}]" if ":" in address else address
+        click.echo(f"smearbox is at http://{shown}:{listener.getsockname()[1]}/")
         if not demo:
             _explain_first_use(app, data_dir)
         host.ready()

@@ -30,13 +30,12 @@ def pack(files: Iterable[tuple[str, bytes]]) -> Iterator[bytes]:
 
 def unpack(path: Path) -> Iterator[tuple[str, bytes]]:
     """Raises ValueError for a damaged archive. The checksum is at its end, so trust nothing until all is read."""
-    room = LARGEST_FILE_BYTES + LARGEST_RATIO * path.stat().st_size
     try:
-        with gzip.open(path) as stream:
+        with path.open("rb") as file, gzip.open(file) as stream:
             while (block := stream.read(_BLOCK)) != _END[:_BLOCK]:
                 header = tarfile.TarInfo.frombuf(block, "utf-8", "replace")
-                room -= _BLOCK + header.size
-                if not 0 <= header.size <= LARGEST_FILE_BYTES or room < 0:
+                room = LARGEST_FILE_BYTES + LARGEST_RATIO * file.tell() - stream.tell()
+                if not 0 <= header.size <= min(LARGEST_FILE_BYTES, room):
                     raise ValueError("it unpacks to more than a backup does")
                 yield header.name, stream.read(header.size + -header.size % _BLOCK)[: header.size]
             # Reading to the very end is what checks the checksum.

@@ -45,7 +45,10 @@ def report_pdf(
     if examination.simulated:
         parts += [_banner(gettext("SIMULATED SLIDE: not a patient's result"), 12), Spacer(0, 4 * mm)]
     parts += [_facts(words.patient_facts(examination)), Spacer(0, 5 * mm)]
-    parts += [_banner(words.headline(signed.result), 17, *_notes(results, thresholds)), Spacer(0, 4 * mm)]
+    headline = " · ".join(
+        filter(None, [words.headline(signed.result), words.listed(signed.result.species, words.SPECIES)])
+    )
+    parts += [_banner(headline, 18, *_notes(results, thresholds)), Spacer(0, 4 * mm)]
     parts.append(_facts(words.result_facts(signed)))
     if crops and signed.result.outcome.has_parasites:
         parts += [_rule(), _text(gettext("Parasites that a reader confirmed"), 10, bold=True), _gallery(crops)]
@@ -93,7 +96,7 @@ def _facts(facts: Sequence[tuple[str, str]]) -> Table:
 
 def _banner(headline: str, size: int, *notes: str) -> Table:
     """A frame and no fill, for a clinic's black-and-white printer."""
-    lines = [_text(headline, size, bold=True), *(_text(note, 12) for note in notes)]
+    lines = [_text(headline, size, bold=True), *(_text(note, 13) for note in notes)]
     padding = [(f"{side}PADDING", (0, 0), (-1, -1), 9) for side in ("LEFT", "TOP", "BOTTOM")]
     return Table([[lines]], ["100%"], style=[("BOX", (0, 0), (-1, -1), 1.5, colors.black), *padding])
 

@@ -1,5 +1,6 @@
 """A result in the reader's language, worded once for the screen and for paper."""
 
+import math
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import TypeVar
@@ -57,6 +58,15 @@ def whole(number: float) -> str:
     return str(format_decimal(round(number)))
 
 
+def per_ul(number: float) -> str:
+    return f"{whole(number)}/µL"
+
+
+def fields_text(standard_fields: float) -> str:
+    """Rounded down, so that 100 is only shown when it is true."""
+    return str(format_decimal(math.floor(round(standard_fields * 10, 6)) / 10, "0.0"))
+
+
 def moment(at: datetime | None) -> str:
     """With the month in letters, which reads the same way round in every country."""
     return f"{format_date(at.date(), 'd MMM y')}, {at:%H:%M}" if at else gettext("Time not known")
@@ -68,7 +78,7 @@ def headline(result: Result) -> str:
 
 def density_text(density: Density) -> str:
     """A thin film's leads with the percentage."""
-    text = gettext("%(number)s/µL", number=whole(density.per_ul))
+    text = per_ul(density.per_ul)
     if density.percent is not None:
         text = gettext("%(percent)s%% of red cells (%(density)s)", percent=_percent(density.percent), density=text)
     return str(gettext("At least %(density)s", density=text) if density.at_least else text)
@@ -109,10 +119,10 @@ def result_facts(signed: SignedResult) -> list[tuple[str, str]]:
         (gettext("Species"), listed(result.species, SPECIES)),
         (gettext("Stages"), listed(result.stages, STAGES)),
         (gettext("Gametocytes"), gettext(GAMETOCYTES[result.gametocytes]) if result.outcome.has_parasites else ""),
-        *(_density_facts(signed.density) if signed.density else ()),
-        (gettext("Detection limit"), gettext("%(number)s/µL", number=whole(limit)) if limit else ""),
+        *(_density_facts(signed.density, by_hand=result.hand_count is not None) if signed.density else ()),
+        (gettext("Detection limit"), per_ul(limit) if limit else ""),
         (gettext("Film"), gettext(FILMS[result.film])),
-        (gettext("Standard fields"), format_decimal(signed.standard_fields, "0.#") if by_box else ""),
+        (gettext("Standard fields"), fields_text(signed.standard_fields) if by_box else ""),
         (gettext("Method"), gettext(METHODS[result.method])),
         (gettext("Reader"), signed.reader),
         (gettext("Signed"), moment(signed.signed_at)),
@@ -123,7 +133,7 @@ def listed(terms: Iterable[_Term], words: Mapping[_Term, str]) -> str:
     return ", ".join(gettext(words[term]) for term in terms)
 
 
-def _density_facts(density: Density) -> list[tuple[str, str]]:
+def _density_facts(density: Density, *, by_hand: bool) -> list[tuple[str, str]]:
     numbers = {"parasites": whole(density.parasites), "cells": whole(density.cells)}
     if density.film is Film.THICK:
         counted = gettext("%(parasites)s parasites to %(cells)s white cells", **numbers)
@@ -134,7 +144,7 @@ def _density_facts(density: Density) -> list[tuple[str, str]]:
     return [
         (gettext("Density"), density_text(density)),
         (gettext("%(percent)d%% interval", percent=95), interval_text(density)),
-        (gettext("Counted"), counted),
+        (gettext("Counted") if by_hand else gettext("Corrected count"), counted),
         (gettext("Calculated with"), basis),
     ]
 

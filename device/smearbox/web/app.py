@@ -17,7 +17,7 @@ class _RowId(IntegerConverter):
     regex = r"[0-9]{1,15}"
 
 
-def create_app(services: Services, *, default_language: str = "en", host_names: Collection[str] = ()) -> Flask:
+def create_app(services: Services, *, default_language: str | None = None, host_names: Collection[str] = ()) -> Flask:
     app = Flask(__name__)
     app.extensions["smearbox"] = services
     app.url_map.converters["int"] = _RowId

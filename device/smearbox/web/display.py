@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Any
 
-from flask_babel import format_decimal, gettext
+from flask_babel import gettext
 
 from smearbox.exam.advice import Step
 from smearbox.reports import words
@@ -52,7 +52,7 @@ def display(bench: Bench) -> dict[str, Any]:
             "advice": wording.advice(found),
             "go_on": gettext(go_on) if go_on else "",
             "news": news,
-            "standard_fields": format_decimal(int(found.standard_fields * 10) / 10, "0.0"),
+            "standard_fields": words.fields_text(found.standard_fields),
             "cells": words.whole(found.cells),
             "suspects": words.whole(found.suspects),
             "confirmed": words.whole(found.confirmed),

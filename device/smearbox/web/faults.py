@@ -59,7 +59,7 @@ def _storage_failed(error: StorageError) -> ResponseReturnValue:
 def _http_error(error: HTTPException) -> ResponseReturnValue:
     if isinstance(error, InternalServerError):
         message = gettext("Something went wrong in the box. Look whether your last step was saved, and try again.")
-    elif isinstance(error, NotFound):
+    elif error.description == NotFound.description:
         message = gettext("There is nothing at this address.")
     else:
         message = error.description

@@ -21,9 +21,11 @@ class _Catalogues(Domain):  # type: ignore[misc]
         return translations_for(current_language())
 
 
-def install(app: Flask, default: str = "en") -> None:
-    def choose() -> str:
-        return str(session.get("language", default)) if request else default
+def install(app: Flask, default: str | None) -> None:
+    """The reader's own choice comes first, then the clinic's `default`, then the phone's language."""
+
+    def choose() -> str | None:
+        return session.get("language") or default or request.accept_languages.best_match(LANGUAGES)
 
     Babel(app, locale_selector=choose).domain_instance = _Catalogues()
     app.context_processor(lambda: {"language": current_language(), "languages": LANGUAGES})

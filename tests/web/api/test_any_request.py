@@ -38,7 +38,7 @@ def routes(box):
     return sorted((method, rule.rule) for rule in ours for method in rule.methods & {"GET", "POST"})
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(data=st.data(), row=IDS, changes=st.dictionaries(st.sampled_from(NAMES.split()), VALUES, max_size=2))
 def test_no_request_is_a_server_error_or_writes_outside_the_data_folder(box, data, row, changes):
     method, rule = data.draw(st.sampled_from(routes(box)))

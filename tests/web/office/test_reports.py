@@ -21,7 +21,7 @@ def test_a_positives_report_has_its_count_and_only_confirmed_crops(box, ama):
     serial = enter(box.database, "OPD-7", positive(), age_years=0.5)
     store_field(box.database, box.pictures, serial, "confirmed", "rejected", "confirmed", "unsure")
     text, crops = report(ama, serial)
-    for words in ("Kpando Health Centre", "OPD-7", "Positive 4,800/µL", "P. falciparum", "8,000 white cells/µL"):
+    for words in ("Kpando Health Centre", "OPD-7", "Positive · P. falciparum 4,800/µL", "8,000 white cells/µL"):
         assert words in text
     assert "no clinical validation" in text
     assert crops == 2
@@ -35,7 +35,7 @@ def test_a_negatives_report_has_its_detection_limit(box, ama):
 def test_a_thin_films_report_leads_with_the_percentage_and_its_alert(box, ama):
     signed = replace(positive(), density=plain_density(Film.THIN, 260, 5000, 5_000_000))
     text, _ = report(ama, enter(box.database, "a", signed))
-    assert "Positive 5.2% of red cells (260,000/µL) 4% or more of the red cells" in text
+    assert "falciparum 5.2% of red cells (260,000/µL) 4% or more of the red cells" in text
 
 
 def test_a_code_prints_as_it_was_typed(box, ama):
@@ -54,11 +54,13 @@ def test_a_report_with_many_long_amendments_says_so_on_one_page(box, ama):
 
 
 def test_an_unsigned_examination_has_no_report(box, ama):
-    assert ama.get(f"/reports/{enter(box.database, 'a')}.pdf").status_code == 404
+    response = ama.get(f"/reports/{enter(box.database, 'a')}.pdf")
+    assert (response.status_code, "no signed result" in response.text) == (404, True)
 
 
 @pytest.mark.parametrize(
-    ("language", "expected"), [("fr", "Positif 4 800/µL"), ("pt", "Relatório de microscopia da malária")]
+    ("language", "expected"),
+    [("fr", "Positif · P. falciparum 4 800/µL"), ("pt", "Relatório de microscopia da malária")],
 )
 def test_the_report_is_in_the_readers_language(box, ama, language, expected):
     ama.post("/language", language=language)

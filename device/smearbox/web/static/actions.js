@@ -1,4 +1,4 @@
-// On every page: buttons that post to the API and then move on, and a refused form that shows its first error.
+// On every page: buttons that post to the API and then move on, the menu, and a refused form's first error.
 
 import { post } from "./api.js";
 
@@ -12,4 +12,7 @@ for (const button of document.querySelectorAll("[data-post]")) {
   });
 }
 
-document.querySelector(".error")?.scrollIntoView({ block: "center" });
+const menu = document.querySelector(".menu");
+document.addEventListener("click", (event) => (menu.open &&= menu.contains(event.target)));
+
+document.querySelector(".error:not(:empty)")?.scrollIntoView({ block: "center" });

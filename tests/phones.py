@@ -1,0 +1,51 @@
+"""Use the pages in Chromium, as a thumb would."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+
+from playwright.sync_api import expect
+
+# A loaded machine may be slow. Nothing here waits unless it has to.
+expect.set_options(timeout=60_000)
+
+
+def tap(phone, name):
+    """The first button or link with these very words."""
+    phone.get_by_role("button", name=name, exact=True).or_(phone.get_by_role("link", name=name, exact=True)).first.tap()
+
+
+def sees(phone, text):
+    expect(phone.get_by_text(text).filter(visible=True).first).to_be_visible()
+
+
+def figure(phone, name):
+    """One of the bench's numbers or sentences."""
+    return phone.locator(f"[data-text={name}]")
+
+
+def press(phone):
+    """Tap the big button, and wait for the box's answer."""
+    with phone.expect_response("**/press"):
+        tap(phone, "Count field")
+
+
+def download(phone, name):
+    with phone.expect_download() as saving:
+        tap(phone, name)
+    return saving.value.path().read_bytes()
+
+
+def smearbox(*arguments):
+    return [sys.executable, "-m", "smearbox", *map(str, arguments)]
+
+
+@contextmanager
+def serving(*arguments):
+    """The real command, until its power is cut. Yields its address."""
+    command = smearbox("serve", "--port", 0, *arguments)
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as daemon:
+        try:
+            yield daemon.stdout.readline().split()[-1]
+        finally:
+            daemon.kill()

@@ -1,0 +1,66 @@
+"""Short, seeded versions of `make stress` and of the daemon's speed rows. None of them is timed."""
+
+import math
+import random
+import sqlite3
+from contextlib import closing
+
+import pytest
+from speed_daemon import press_row, register_row
+from stress_daemon import Rig, running
+from stress_faults import CARD_FAULTS, FAULTS, can_mount
+from stress_kills import Microscopist, kills
+from stress_limits import limits
+from stress_phone import BrokenError, phone_of
+from stress_soak import soak, stalled_views
+
+from smearbox.exam.terms import Film
+from smearbox.records.database import Database
+
+
+def test_a_kill_in_each_task_loses_nothing(tmp_path):
+    assert "Nothing lost" in kills(tmp_path, times=5)
+
+
+def test_a_lost_field_would_be_noticed(tmp_path):
+    rig = Rig(tmp_path)
+    rig.draw_film(8)
+    reader = Microscopist(rig, random.Random(0))
+    with running(rig, forked=True) as daemon, phone_of(daemon) as phone:
+        reader.take_up_again(phone)
+        while not any(fact[0] == "field" for fact in reader.known):
+            reader.counting()
+        with closing(sqlite3.connect(Database(rig.data_dir).path)) as connection, connection:
+            connection.executescript("PRAGMA foreign_keys = ON; DELETE FROM fields")
+        with pytest.raises(BrokenError, match=r"lost.*field"):
+            reader.take_up_again(phone)
+
+
+# A camera is only called hung after ten seconds, which is left to `make stress`.
+@pytest.mark.parametrize("name", [name for name in FAULTS if "hangs" not in name])
+def test_a_fault_shows_its_cause_and_goes_with_it(tmp_path, name):
+    assert FAULTS[name](tmp_path)
+
+
+@pytest.mark.parametrize("name", CARD_FAULTS)
+def test_a_real_file_system_that_fails_shows_its_cause_and_recovers(tmp_path, name):
+    if not can_mount():
+        pytest.skip("this kernel gives no user a private file system")
+    assert "counting went on" in CARD_FAULTS[name](tmp_path)
+
+
+def test_phones_that_come_and_go_leave_no_thread_or_file_behind(tmp_path):
+    assert "threads" in soak(tmp_path, fields=16, per_slide=2, slack_mb=math.inf)
+
+
+def test_presses_and_pages_are_answered_past_twenty_stalled_live_views(tmp_path):
+    assert stalled_views(tmp_path, blocked_s=math.inf)
+
+
+def test_files_past_the_limits_are_refused_under_a_memory_cap(tmp_path):
+    assert limits(tmp_path, within_s=math.inf).count(" ms") == 4
+
+
+def test_the_daemons_speed_rows_measure_something(tmp_path):
+    assert " ms" in press_row(tmp_path / "press", Film.THICK, (320, 240), 0.16, presses=4)[1]
+    assert "/" in register_row(tmp_path, 500, 600, rounds=1)[1]

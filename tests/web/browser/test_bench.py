@@ -1,0 +1,138 @@
+"""Counting, in Chromium at phone size."""
+
+import json
+import shutil
+import subprocess
+
+import cv2
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from phones import figure, press, sees, serving, smearbox, tap
+from smearbox.exam.terms import REFERENCE_CELL, Film
+from smearbox.hardware.fakes import FakeCamera
+from smearbox.simulation.camera import Tour
+from stations import SHORT, UM_PER_PX, running, touring_camera, wait_for
+
+FIELDS = 3
+
+
+def simulated_fields(_request, folder):
+    camera = touring_camera(Film.THIN)
+    for number in range(FIELDS):
+        cv2.imwrite(str(folder / f"{number}.png"), camera.still())
+    return Film.THIN, UM_PER_PX
+
+
+def real_fields(request, folder):
+    source = request.getfixturevalue("shared_data") / "thick" / "four-species"
+    images = json.loads((source / "val.json").read_text())["images"][:FIELDS]
+    for image in images:
+        shutil.copy(source / image["file_name"], folder)
+    return Film.THICK, images[0]["um_per_px"]
+
+
+@pytest.mark.parametrize("fill", [simulated_fields, real_fields])
+def test_the_page_counts_what_scan_counts_and_has_it_after_a_restart(fill, request, tmp_path, phone):
+    (folder := tmp_path / "fields").mkdir()
+    film, um_per_px = fill(request, folder)
+    scan = subprocess.check_output(smearbox("scan", folder, "--film", film, "--um-per-px", um_per_px, "--json"))
+    counts = json.loads(scan.splitlines()[-1])["counts"]
+    cells, suspects = str(counts[REFERENCE_CELL[film]]), str(counts["parasite"])
+    assert cells != "0"
+
+    options = "--demo", "--data-dir", tmp_path, "--camera", folder, "--um-per-px", um_per_px
+    with serving(*options) as url:
+        phone.goto(url)
+        tap(phone, f"Start {film} film")
+        for _ in range(FIELDS):
+            press(phone)
+        expect(figure(phone, "cells")).to_have_text(cells)
+        expect(figure(phone, "suspects")).to_have_text(suspects)
+    sees(phone, "No answer from the box")
+
+    with serving(*options) as url:
+        phone.goto(url)
+        tap(phone, "This slide is on the stage")
+        # The folder starts again at its first field, which the restarted box must know.
+        press(phone)
+        sees(phone, "Counted already")
+        expect(figure(phone, "cells")).to_have_text(cells)
+        expect(figure(phone, "suspects")).to_have_text(suspects)
+
+
+def test_every_open_phone_follows_the_button_the_keyboard_and_undo(tmp_path, phone):
+    with running(tmp_path, serve=True) as box:
+        box.start()
+        other = phone.context.new_page()
+        for page in (other, phone):
+            page.goto(box.url)
+        box.button.press()
+        sees(other, "Counted. Cells")
+        first = str(box.slide["counts"]["wbc"])
+        phone.keyboard.press("Space")
+        wait_for(lambda: box.slide["fields"] == 2)
+        expect(figure(phone, "cells")).to_have_text(str(box.slide["counts"]["wbc"]))
+        tap(phone, "Undo")
+        sees(other, "The last field is undone")
+        expect(figure(other, "cells")).to_have_text(first)
+
+
+def test_a_sweep_draws_its_map_and_says_what_to_do(tmp_path, phone):
+    with running(tmp_path, touring_camera(parasites_per_ul=0), serve=True, settings={"thresholds": SHORT}) as box:
+        box.start()
+        box.camera.refocus(12)
+        phone.goto(box.url)
+        sees(phone, "0% of a negative examination; keep going")
+        expect(phone.locator("#focus")).to_have_attribute("data-state", "blurred")
+        tap(phone, "Sweep")
+        expect(figure(phone, "news")).to_be_visible()
+        assert box.slide["fields"] == 0
+
+        box.camera.refocus(0)
+        box.camera.tour = Tour.SWEEP
+        expect(figure(phone, "go_on")).to_be_visible()
+        expect(figure(phone, "sweep")).to_have_text("Sweep")
+        box.camera.tour = None
+        expect(phone.get_by_alt_text("Map of the film covered")).to_be_visible()
+        expect(phone.locator("#focus")).to_have_attribute("data-state", "sharp")
+        assert float(figure(phone, "standard_fields").inner_text()) >= 1
+
+
+def test_the_guided_set_up_measures_the_scale_and_is_kept(tmp_path, phone):
+    thin = touring_camera(Film.THIN, parasites_per_ul=0)
+    camera = FakeCamera([thin.still()])
+    glass = np.random.default_rng(0).normal(225, 1.5, (480, 640, 3)).astype(np.uint8)
+    with running(tmp_path, camera, serve=True, um_per_px=None) as box:
+        phone.goto(box.url)
+        tap(phone, "Set up the microscope")
+        tap(phone, "Measure the red cells")
+        tap(phone, "Take the blank picture")
+        sees(phone, "There is film in view")
+        camera.show(glass)
+        tap(phone, "Take the blank picture")
+        tap(phone, "Check this field")
+        sees(phone, "check again")
+        assert box.station.optics.calibration is None
+        camera.show(thin.still())
+        tap(phone, "Check this field")
+        tap(phone, "Save the set-up")
+        sees(phone, "The microscope is set up")
+    with running(tmp_path, camera, um_per_px=None) as box:
+        assert box.station.optics.calibration.um_per_px == pytest.approx(UM_PER_PX, rel=0.1)
+        assert box.press(box.start(film="thin"))["last"]["used"]
+
+
+def test_a_missed_parasite_is_marked_on_the_whole_field_and_its_stage_corrected(tmp_path, phone):
+    with running(tmp_path, touring_camera(parasites_per_ul=0), serve=True) as box:
+        box.press(slide := box.start())
+        phone.goto(f"{box.url}/slides/{slide['id']}/review")
+        tap(phone, "Mark a parasite that the box missed")
+        phone.locator("#whole").tap(position={"x": 12, "y": 12})
+        tap(phone, "Mark a gametocyte")
+        sees(phone, "✓ Gametocyte")
+        assert (box.slide["confirmed"], box.slide["density"]) == (1, None)
+        tap(phone, "Ring")
+        sees(phone, "✓ Ring")
+        assert box.slide["density"]["per_ul"] > 0

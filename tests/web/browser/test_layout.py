@@ -1,0 +1,78 @@
+"""Every page fits a 360 px phone, in every language, with the longest names that the forms take."""
+
+import random
+
+import pytest
+
+from registers import amend, enter, negative, positive
+from smearbox.exam.findings import Finding
+from smearbox.exam.result import Method
+from smearbox.records.accounts import Accounts
+from smearbox.records.controls import ControlSlide, set_control_slide
+from smearbox.records.examinations import Purpose, Sex
+from smearbox.records.second_reads import Reading, draw_sample, record_second_read
+from smearbox.records.totals import Month
+from smearbox.translations import LANGUAGES
+from staff import PIN, every_route
+from stations import running, touring_camera
+
+LONGEST = "W" * 40
+# What sticks out of the screen or of its own button, and controls that are too small for a thumb.
+MISFITS = """() => {
+  document.querySelectorAll("details").forEach((each) => (each.open = true));
+  document.querySelectorAll("fieldset[hidden]").forEach((each) => (each.hidden = false));
+  const misfit = (each) => {
+    const { right, width, height } = each.getBoundingClientRect();
+    const control = each.matches("button, .button, .chips label");
+    const spills = each.matches("button, .button, label, .figures div") && each.scrollWidth > each.clientWidth + 1;
+    return width > 0 && (right > 360.5 || spills || (control && Math.min(width, height) < 44));
+  };
+  const found = [...document.querySelectorAll("body *:not(svg *)")].filter(misfit).map((each) => each.outerHTML);
+  return document.documentElement.scrollWidth > 360 ? ["the page", ...found] : found;
+}"""
+
+
+def fill(box):
+    """Examination 1 is on the stage, with suspects. 2 is amended, 3 awaits its second read, and 4 is a control."""
+    Accounts(box.database).add(LONGEST, PIN, administrator=True)
+    box.client.environ_base["HTTP_AUTHORIZATION"] = "Bearer " + box.post("/sign-in", name=LONGEST, pin=PIN)["token"]
+    slide = box.press_until(box.start(LONGEST), lambda slide: slide["counts"]["parasite"] > 1)
+    box.decide(box.suspects(slide)[:1], "confirmed")
+    amended = enter(box.database, LONGEST, negative(LONGEST), age_years=4, sex=Sex.FEMALE)
+    amend(box.database, amended, positive(9000, LONGEST, Method.BOTH, amendment=LONGEST, box_finding=Finding.POSITIVE))
+    enter(box.database, LONGEST, negative())
+    enter(box.database, LONGEST, positive(), purpose=Purpose.CONTROL)
+    set_control_slide(box.database, ControlSlide(LONGEST, True, 100_000))
+    draw_sample(box.database, Month(2026, 3), random.Random(0))
+    record_second_read(box.database, amended, Reading(LONGEST, negative().result.outcome), None)
+
+
+def pages(box):
+    plain = [path for _, method, path in every_route(box.app) if method == "GET" and not path.startswith("/api/")]
+    of_others = "/examinations/2", "/examinations/2/sign", "/quality?month=2026-03", "/quality/second-reads/3"
+    answers = {path: box.client.get(path) for path in (*plain, *of_others, f"/administration/reader?name={LONGEST}")}
+    return [path for path, page in answers.items() if (page.mimetype, page.status_code) == ("text/html", 200)]
+
+
+@pytest.fixture(scope="module")
+def box(tmp_path_factory):
+    camera = touring_camera(parasites_per_ul=20_000)
+    with running(tmp_path_factory.mktemp("data"), camera, demo=False, serve=True) as box:
+        fill(box)
+        yield box
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_no_page_scrolls_sideways_or_spills_out_of_a_button(box, phone, language):
+    Accounts(box.database).set_language(LONGEST, language)
+    phone.goto(f"{box.url}/sign-in")
+    phone.get_by_label("PIN").fill(PIN)
+    phone.get_by_label("PIN").press("Enter")
+    phone.wait_for_url(f"{box.url}/")
+    misfits = {}
+    for path in pages(box):
+        phone.goto(box.url + path)
+        assert phone.locator("html").get_attribute("lang") == language
+        misfits[path] = phone.evaluate(MISFITS)
+    assert len(misfits) > 25
+    assert {path: found[:3] for path, found in misfits.items() if found} == {}
