@@ -25,7 +25,9 @@ def install(app: Flask, default: str | None) -> None:
     """The reader's own choice comes first, then the clinic's `default`, then the phone's language."""
 
     def choose() -> str | None:
-        return session.get("language") or default or request.accept_languages.best_match(LANGUAGES)
+        # Werkzeug's best match prefers any exact tag, and would answer "pt-MZ, en" in English.
+        phones = (tag.partition("-")[0].lower() for tag in request.accept_languages.values())
+        return next((code for code in (session.get("language"), default, *phones) if code in LANGUAGES), None)
 
     Babel(app, locale_selector=choose).domain_instance = _Catalogues()
     app.context_processor(lambda: {"language": current_language(), "languages": LANGUAGES})
