@@ -11,7 +11,7 @@ from typing import IO
 import click
 
 from smearbox.cli.bench_frames import Sensor
-from smearbox.cli.bench_timing import TOTAL, Trial
+from smearbox.cli.bench_timing import TOTAL, Trial, warmed
 
 RUNTIMES = {"onnx": "YOLO26n, ONNX Runtime", "ncnn": "YOLO26n, NCNN"}
 PEER_UM_PER_PX = 0.16
@@ -32,7 +32,7 @@ class Peer:
                 raise click.ClickException(f"The peer stopped: see {self._log}. --no-peer leaves it out.")
             return {TOTAL: float(answer)}
 
-        return run
+        return warmed(run)
 
 
 @contextmanager
@@ -42,8 +42,8 @@ def open_peer(folder: Path) -> Iterator[Peer]:
     python, exports = folder / "bin" / "python", folder / "exports"
     if not exports.is_dir():
         click.echo(f"Installing the peer into {folder}. With PyTorch, that takes several GB.", err=True)
-        install = [python, "-m", "pip", "install", "--quiet", "--no-compile", *_PACKAGES]
-        for step in ([sys.executable, "-m", "venv", folder], install):
+        install = [str(python), "-m", "pip", "install", "--quiet", "--no-compile", *_PACKAGES]
+        for step in ([sys.executable, "-m", "venv", str(folder)], install):
             if subprocess.run(step, stdout=sys.stderr).returncode:
                 raise click.ClickException("The peer could not be installed. --no-peer leaves it out.")
         exports.mkdir()

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-import ncnn
+import ncnn  # type: ignore[import-not-found]
 import numpy as np
-import onnxruntime
+import onnxruntime  # type: ignore[import-not-found]
 
 # As many as each of our networks has. YOLO's usual 80 would slow its head.
 CLASSES = 2
@@ -24,8 +24,8 @@ def exported(runtime: str, width: int, height: int) -> Path:
     path = Path(f"{stem}.onnx" if runtime == "onnx" else f"{stem}_ncnn_model")
     done = Path(f"{stem}-{runtime}.done")
     if not done.exists():
-        from ultralytics import YOLO
-        from ultralytics.nn.tasks import DetectionModel
+        from ultralytics import YOLO  # type: ignore[import-not-found]
+        from ultralytics.nn.tasks import DetectionModel  # type: ignore[import-not-found]
 
         model = YOLO("yolo26n.yaml")
         settings, model.model = model.model.args, DetectionModel("yolo26n.yaml", nc=CLASSES, verbose=False)

@@ -12,6 +12,7 @@ from statistics import median
 
 import click
 import numpy as np
+from promises import Promise, promises_table
 
 from smearbox.cli.markdown import markdown_table
 from smearbox.exam.advice import Step
@@ -183,16 +184,19 @@ def main(slides: int, seed: int) -> None:
     held = coverage(slide for examined in by_density.values() for slide in examined) or 0
     missed = share_found(at_limit, Finding.NONE_SEEN) if at_limit else None
     promises = [
-        ["95% intervals that hold the truth", f"{held:.1%}", f"at least {LEAST_COVERAGE:.0%}"],
-        [
+        Promise(
+            "95% intervals that hold the truth", f"{held:.1%}", f"at least {LEAST_COVERAGE:.0%}", held >= LEAST_COVERAGE
+        ),
+        Promise(
             "`none-seen` at the stated limit",
             "no slide reached a negative" if missed is None else f"{missed:.1%}",
             f"at most {MOST_MISSED:.0%}",
-        ],
+            missed is not None and missed <= MOST_MISSED,
+        ),
     ]
-    click.echo(markdown_table(["Promise", "Measured", "Target"], promises))
+    click.echo(promises_table(promises))
     click.echo("Bundles: " + ", ".join(f"{film} `{bundle.sha256[:12]}`" for film, bundle in bundles.items()) + ".")
-    sys.exit(0 if held >= LEAST_COVERAGE and missed is not None and missed <= MOST_MISSED else 1)
+    sys.exit(0 if all(promise.met for promise in promises) else 1)
 
 
 if __name__ == "__main__":

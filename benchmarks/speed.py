@@ -1,6 +1,5 @@
 """The speed tables of docs/speed.md, from one interleaved run. Run it on an idle computer."""
 
-import json
 import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -8,8 +7,10 @@ from itertools import product
 from pathlib import Path
 
 import click
-import cv2
 from peer import PEER_UM_PER_PX, RUNTIMES, open_peer
+from promises import Promise, promises_table
+from real_fields import DATA, real_fields
+from speed_daemon import daemon_table
 from speed_networks import (
     CONVOLUTION_MULTIPLY_ADDS,
     CONVOLUTION_SIZE,
@@ -25,6 +26,7 @@ from smearbox.cli.bench_frames import (
     STAGES,
     TIME_HEADINGS,
     WEBCAM,
+    WITH_COVERING,
     Bench,
     Sensor,
     simulated_fields,
@@ -33,7 +35,6 @@ from smearbox.cli.bench_operators import operators_table
 from smearbox.cli.bench_timing import Times, Trial, hardware, interleave, thread_counts
 from smearbox.cli.markdown import markdown_table
 from smearbox.exam.terms import Film
-from smearbox.reading.pictures import read_picture
 from smearbox.vision.detection import Picture
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -43,18 +44,12 @@ SWEEP_SHARE, LAST_FIELD_TIMES = 0.5, 1.5
 CONVOLUTION = "One large INT8 convolution"
 
 
-def real_fields(data: Path, film: Film, sensor: Sensor) -> list[Picture]:
+def real_frames(film: Film, sensor: Sensor) -> Iterator[Picture]:
     """The middle of validation fields from different slides, as the sensor would show it."""
-    folder = data / REAL_SETS[film]
-    by_group = {image["group"]: image for image in json.loads((folder / "val.json").read_text())["images"]}
-    fields = []
-    for image in list(by_group.values())[:FIELDS_TIMED]:
-        zoom = image["um_per_px"] / sensor.um_per_px
-        picture = read_picture(folder / image["file_name"])
-        picture = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+    for field in real_fields(REAL_SETS[film], FIELDS_TIMED, one_a_group=True):
+        picture = field.at_scale(sensor.um_per_px).picture
         top, left = (picture.shape[0] - sensor.height_px) // 2, (picture.shape[1] - sensor.width_px) // 2
-        fields.append(picture[top : top + sensor.height_px, left : left + sensor.width_px].copy())
-    return fields
+        yield picture[top : top + sensor.height_px, left : left + sensor.width_px].copy()
 
 
 def frame_rows(times: Mapping[Hashable, Times], setups: Sequence[Bench], others: Sequence[str]) -> Iterator[list[str]]:
@@ -72,39 +67,37 @@ def frame_rows(times: Mapping[Hashable, Times], setups: Sequence[Bench], others:
         yield ["", str(threads), CONVOLUTION, *taken.cells(), *no_stages, f"{rate:.0f}"]
 
 
-def target_rows(times: Mapping[Hashable, Times], long_slide: int) -> Iterator[list[str]]:
-    def row(measure: str, figures: str, ratio: float, *, least: float = 0, most: float = float("inf")) -> list[str]:
+def targets(times: Mapping[Hashable, Times], long_slide: int) -> Iterator[Promise]:
+    def ratio(measure: str, ms: float, of_ms: float, *, least: float = 0, most: float = float("inf")) -> Promise:
         target = f"at least {least}" if least else f"at most {most}"
-        return [measure, figures, f"{ratio:.2f}", target, "yes" if least <= ratio <= most else "**no**"]
+        return Promise(measure, f"{ms:.1f} / {of_ms:.1f} ms = {ms / of_ms:.2f}", target, least <= ms / of_ms <= most)
 
     for (sensor, least), film in product(TIMES_THE_PEER.items(), Film):
         if peers := [times[key].median() for name in RUNTIMES.values() if (key := (name, sensor, 1)) in times]:
-            ours = times[film, sensor, 1].median()
             measure = f"The faster peer's network / our whole frame: {film}, {sensor}"
-            yield row(measure, f"{min(peers):.1f} / {ours:.1f}", min(peers) / ours, least=least)
+            yield ratio(measure, min(peers), times[film, sensor, 1].median(), least=least)
     for sensor, film in product(TIMES_THE_PEER, Film):
-        sweep, press = times["sweep", film, sensor], times["press", film, sensor].mean()
+        sweep, press = times["sweep", film, sensor], times["press", film, sensor]
         measure = f"Sweep frame / press: {film}, {sensor} ({sweep.ms['counted'][-1]:.0%} of the new film counted)"
-        yield row(measure, f"{sweep.mean():.1f} / {press:.1f}", sweep.mean() / press, most=SWEEP_SHARE)
+        yield ratio(measure, sweep.mean(), press.mean(WITH_COVERING), most=SWEEP_SHARE)
     for film in Film:
         last, tenth = (times["field", film, nth].median() for nth in (long_slide, 10))
-        measure = f"Field {long_slide:,} / field 10: {film}, {WEBCAM}"
-        yield row(measure, f"{last:.1f} / {tenth:.1f}", last / tenth, most=LAST_FIELD_TIMES)
+        yield ratio(f"Field {long_slide:,} / field 10: {film}, {WEBCAM}", last, tenth, most=LAST_FIELD_TIMES)
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
-@click.option("--data", type=Path, default=ROOT.parent / "shared" / "data", help="Real fields, timed if present.")
 @click.option("--peer-dir", type=Path, default=ROOT / "build" / "peer", help="The peer's own environment.")
 @click.option("--no-peer", is_flag=True, help="Leave YOLO26n out, and install nothing.")
+@click.option("--no-daemon", is_flag=True, help="Leave out the daemon's rows.")
 @click.option("--rounds", type=click.IntRange(1), default=30)
 @click.option("--long-slide", type=click.IntRange(10), default=2000, help="Fields on the long slide.")
-def main(data: Path, peer_dir: Path, no_peer: bool, rounds: int, long_slide: int) -> None:
+def main(peer_dir: Path, no_peer: bool, no_daemon: bool, rounds: int, long_slide: int) -> None:
     load = os.getloadavg()[0]
     trials: dict[Hashable, Trial] = {}
     setups = []
     for film, sensor in product(Film, TIMES_THE_PEER):
         simulated = simulated_fields(film, sensor)
-        fields = real_fields(data, film, sensor) if data.is_dir() else simulated
+        fields = list(real_frames(film, sensor)) if DATA.is_dir() else simulated
         for threads in thread_counts():
             setups.append(Bench(film, sensor, threads))
             trials[film, sensor, threads] = setups[-1].presses(fields)
@@ -125,11 +118,13 @@ def main(data: Path, peer_dir: Path, no_peer: bool, rounds: int, long_slide: int
                     trials[name, sensor, threads] = peer.trial(runtime, sensor, threads)
         times = interleave(trials, rounds)
 
-    source = "real validation fields" if data.is_dir() else "the simulated slide"
+    source = "real validation fields" if DATA.is_dir() else "the simulated slide"
     click.echo(f"{hardware()}; load {load:.1f} before the run. {rounds} rounds on {source}.\n")
     rows = frame_rows(times, setups, [*runtimes.values(), *networks])
     click.echo(markdown_table(["Frame", "Threads", "What", *TIME_HEADINGS], rows))
-    click.echo(markdown_table(["On one thread", "ms", "Ratio", "Target", "Met"], target_rows(times, long_slide)))
+    click.echo(promises_table(targets(times, long_slide)))
+    if not no_daemon:
+        click.echo(daemon_table())
     click.echo(operators_table())
     if not networks:
         click.echo("The float and modified YOLOv3 rows need TensorFlow, from the `train` extra.")

@@ -8,7 +8,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
-from smearbox.cli.bench_timing import Trial, timed
+from smearbox.cli.bench_timing import Trial, timed, warmed
 from smearbox.exam.terms import Film
 from smearbox.vision.bundle import load_bundle, shipped_path
 
@@ -25,7 +25,7 @@ def network_trial(model: bytes, size: tuple[int, int], threads: int) -> Trial:
     interpreter.resize_tensor_input(source["index"], shape)
     interpreter.allocate_tensors()
     interpreter.set_tensor(source["index"], np.random.default_rng(0).normal(size=shape).astype(source["dtype"]))
-    return timed(interpreter.invoke)
+    return warmed(timed(interpreter.invoke))
 
 
 def converted_networks(peer_um_per_px: float) -> dict[str, tuple[bytes, float]]:

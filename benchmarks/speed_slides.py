@@ -2,31 +2,37 @@
 
 from collections.abc import Iterator
 from itertools import count
+from statistics import fmean
 
 import cv2
 from tqdm import tqdm
 
-from smearbox.cli.bench_frames import Bench
-from smearbox.cli.bench_timing import TOTAL, Trial, timed
+from smearbox.cli.bench_frames import WITH_COVERING, Bench
+from smearbox.cli.bench_timing import TOTAL, Trial, timed, warmed
 from smearbox.exam.assessment import assess
 from smearbox.exam.tally import Tally
 from smearbox.reading.scanner import field_count
 from smearbox.vision.detection import Picture
 
 NEW_SHARE = 0.1
+_FRAMES_A_TURN = 6
 
 
 def sweep_trial(setup: Bench) -> Trial:
-    """One frame of a sweep after another, each with a tenth of new film. The first is a whole field, and not timed."""
+    """The mean of a sweep's next few frames, each with a tenth of new film. Only some of them run the network."""
     camera, reader = setup.sensor.looking_at(setup.film), setup.new_reader()
     first = setup.read(reader, camera.picture(), moving=True)[0].new_area_mm2
-    frames = count(1)
+    turns = count(1)
+
+    def next_frame() -> Picture:
+        camera.move_by(NEW_SHARE * camera.width_px * camera.um_per_px, 0)
+        return camera.picture()
 
     def trial() -> dict[str, float]:
-        camera.move_by(NEW_SHARE * camera.width_px * camera.um_per_px, 0)
-        ms = setup.read(reader, camera.picture(), moving=True)[1]
+        frames = [next_frame() for _ in range(_FRAMES_A_TURN)]
+        ms = fmean(setup.read(reader, frame, moving=True)[1][WITH_COVERING] for frame in frames)
         # A sweep that lost its way would be cheap, so the table also says how much of the new film it counted.
-        return {TOTAL: ms, "counted": (reader.area_mm2 / first - 1) / (NEW_SHARE * next(frames))}
+        return {TOTAL: ms, "counted": (reader.area_mm2 / first - 1) / (NEW_SHARE * _FRAMES_A_TURN * next(turns))}
 
     return trial
 
@@ -47,11 +53,11 @@ def nth_field_trial(setup: Bench, nth: int) -> Trial:
         reading, ms = setup.read(reader, next(probes))
         if not reading.used:
             return trial()
-        ms += timed(lambda: assess(Tally(setup.film, performance, [*counts, field_count(reading)])))()[TOTAL]
+        rules = timed(lambda: assess(Tally(setup.film, performance, [*counts, field_count(reading)])))()
         reader.undo()
-        return {TOTAL: ms}
+        return {TOTAL: ms[WITH_COVERING] + rules[TOTAL]}
 
-    return trial
+    return warmed(trial)
 
 
 def _distinct_fields(setup: Bench, seed: int) -> Iterator[Picture]:

@@ -11,8 +11,9 @@ from PIL import ExifTags, Image
 from media import png_header
 from smearbox.exam.terms import Film
 from smearbox.reading.files import TooLargeError, UnreadableError, list_sources
-from smearbox.reading.pictures import MAX_FILE_BYTES, is_grey, read_picture
+from smearbox.reading.pictures import MAX_FILE_BYTES, read_picture
 from smearbox.simulation.slide import SimulatedSlide
+from smearbox.vision.quality import is_grey
 
 TURNS = Image.Transpose
 # What has to be done to an upright picture, so that a viewer which obeys the tag shows it upright again.

@@ -4,8 +4,8 @@ import pytest
 
 import not_films
 from smearbox.exam.terms import REFERENCE_CELL, Film, Label
+from smearbox.reading.alone import read_alone
 from smearbox.reading.outcome import Advice
-from smearbox.reading.slide import read_alone
 from smearbox.simulation.slide import SimulatedSlide
 from sweeps import (
     UM_PER_PX,

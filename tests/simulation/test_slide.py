@@ -39,9 +39,12 @@ def test_the_truth_holds_the_density_that_was_asked_for(film, per_ul, side_um):
 
 def test_a_deep_parasite_only_shows_on_refocusing():
     slide = SimulatedSlide(Film.THICK)
-    deep = next(b for b in slide.truth(0, 0, 500, 500) if b.label is Label.PARASITE and abs(b.depth_um) > 1)
-    blurred, sharp = (slide.render(deep.x_um - 2, deep.y_um - 2, 25, 25, 0.16, z) for z in (0, deep.depth_um))
-    assert sharp[..., 1].min() < blurred[..., 1].min() / 2
+    deep = [b for b in slide.truth(0, 0, 350, 350) if b.label is Label.PARASITE and abs(b.depth_um) > 1][:5]
+    darkest = [
+        [slide.render(b.x_um - 2, b.y_um - 2, 25, 25, 0.16, z)[..., 1].min() for z in (0, b.depth_um)] for b in deep
+    ]
+    blurred, sharp = np.median(darkest, axis=0)
+    assert sharp < blurred / 2
 
 
 def test_the_camera_is_noisy_and_a_press_moves_on_to_film_not_yet_seen():
@@ -82,7 +85,9 @@ def test_the_shipped_models_find_what_was_drawn(film, per_ul, fields):
                     matched[body.label] += 1
                     truth.remove(body)
                     break
+    worst = []
     for label in (Label.PARASITE, REFERENCE_CELL[film]):
         recall, precision = matched[label] / drawn[label], matched[label] / max(found[label], 1)
         print(f"{film} {label}: recall {recall:.2f}, precision {precision:.2f} of {drawn[label]} drawn")
-        assert min(recall, precision) >= 0.7
+        worst.append(min(recall, precision))
+    assert min(worst) >= 0.7

@@ -1,11 +1,12 @@
 """The box's own work on a frame, set up to be timed."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
 
-from smearbox.cli.bench_timing import TOTAL, Times, Trial, timed
+from smearbox.cli.bench_timing import TOTAL, Times, Trial, warmed
 from smearbox.errors import SmearboxError
 from smearbox.exam.terms import Film
 from smearbox.reading.outcome import Reading
@@ -20,6 +21,8 @@ from smearbox.vision.detector import Detector
 STAGES = ("gates", "registration", "normalising", "network", "decoding")
 TIME_HEADINGS = ("Median ms", "95th percentile", *map(str.capitalize, STAGES), "G multiply-adds/s")
 FIELDS_TIMED = 10
+# A frame's time with the marking of its film as covered, which follows its detections and its storing.
+WITH_COVERING = "with covering"
 
 
 @dataclass(frozen=True)
@@ -69,23 +72,20 @@ class Bench:
                     reading, ms = self.read(reader, picture)
                     if reading.used:
                         used += 1
-                        yield {TOTAL: ms} | {stage: getattr(reading.timings, f"{stage}_ms") for stage in STAGES}
+                        yield ms | {stage: getattr(reading.timings, f"{stage}_ms") for stage in STAGES}
                 if not used:
                     raise SmearboxError(f"None of the {self.film} fields was usable, so there is nothing to time.")
 
-        return endlessly().__next__
+        return warmed(endlessly().__next__)
 
-    def read(self, reader: SlideReader, picture: Picture, *, moving: bool = False) -> tuple[Reading, float]:
-        """A frame's reading, and the milliseconds from decoded frame to covered film."""
+    def read(self, reader: SlideReader, picture: Picture, *, moving: bool = False) -> tuple[Reading, dict[str, float]]:
+        """A frame's reading, and its milliseconds up to the detections (TOTAL) and WITH_COVERING."""
         cv2.setNumThreads(self.threads)
-        readings = []
-
-        def work() -> None:
-            readings.append(reader.sweep(picture) if moving else reader.press(picture))
-            reader.commit(readings[0])
-
-        ms = timed(work)()[TOTAL]
-        return readings[0], ms
+        started = time.perf_counter()
+        reading = reader.sweep(picture) if moving else reader.press(picture)
+        read = time.perf_counter()
+        reader.commit(reading)
+        return reading, {TOTAL: (read - started) * 1000, WITH_COVERING: (time.perf_counter() - started) * 1000}
 
     def cells(self, times: Times) -> list[str]:
         """A table row under TIME_HEADINGS."""

@@ -15,7 +15,7 @@ from tqdm import trange
 
 TOTAL = "total"
 # Idle workers of a thread pool spin for a moment, which must not be charged to the next trial.
-_SETTLE_S = 0.02
+_SETTLE_S = 0.01
 
 # One run of what is timed. It answers with milliseconds, for TOTAL and for any stages.
 Trial = Callable[[], Mapping[str, float]]
@@ -29,8 +29,8 @@ class Times:
     def median(self, stage: str = TOTAL) -> float:
         return float(np.median(self.ms[stage]))
 
-    def mean(self) -> float:
-        return float(np.mean(self.ms[TOTAL]))
+    def mean(self, stage: str = TOTAL) -> float:
+        return float(np.mean(self.ms[stage]))
 
     def cells(self) -> list[str]:
         """The median and the 95th percentile, for a table."""
@@ -58,6 +58,16 @@ def timed(work: Callable[[], object]) -> Trial:
         return {TOTAL: (time.perf_counter() - started) * 1000}
 
     return trial
+
+
+def warmed(trial: Trial) -> Trial:
+    """The second of two runs. A camera's stream keeps a reader in the caches, and taking turns pushes it out."""
+
+    def twice() -> Mapping[str, float]:
+        trial()
+        return trial()
+
+    return twice
 
 
 def thread_counts() -> list[int]:

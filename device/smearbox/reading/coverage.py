@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from smearbox.vision.texture import Grey
 _SAME_PASS_FIELDS = 24
 _MOST_PASSES = 3
 _SAME_PLACE_PX = 4.0
+_RELIEFS_AT_HAND = 8
 
 
 class Coverage:
@@ -24,23 +24,25 @@ class Coverage:
         self.area_mm2 = 0.0
         self.next_key = 0
         self._index = LandmarkIndex()
-        self._relief = lru_cache(maxsize=8)(self._decode_relief)
+        self._at_hand: dict[int, Relief] = {}
 
     def __len__(self) -> int:
         return len(self.layout.fields)
 
-    def add(self, state: FieldState, landmarks: Landmarks | None = None) -> None:
-        """`landmarks` save decoding the state's relief, if the caller has them."""
+    def add(self, state: FieldState, relief: Relief | None = None, landmarks: Landmarks | None = None) -> None:
+        """A caller that still has the field's `relief` and `landmarks` saves decoding the state."""
         if state.number != len(self) or any(number >= len(self) for number, _ in state.links):
             raise FieldStateError(f"Field {state.number + 1} does not follow the {len(self)} counted before it.")
         if state.relief:
-            self._index.add(state.number, landmarks or landmarks_of(_relief_of(state)))
+            relief = relief or _relief_of(state)
+            self._index.add(state.number, landmarks or landmarks_of(relief))
+            self._keep_at_hand(state.number, relief)
         self._lay(state)
 
     def remove_last(self) -> None:
         *kept, last = (field.state for field in self.layout.fields)
         self._index.remove_last(last.number)
-        self._relief.cache_clear()
+        self._at_hand.pop(last.number, None)
         # The last field may have joined patches, so all are laid out again.
         self.layout, self.area_mm2, self.next_key = Layout(), 0.0, 0
         for state in kept:
@@ -98,6 +100,8 @@ class Coverage:
 
     def objects(self, beneath: Sequence[Link]) -> Objects:
         """What the fields beneath a frame saw, in the frame's own coarse pixels."""
+        if not beneath:
+            return np.zeros(0, OBJECT)
         packed = [self.layout.fields[number].state.packed_objects for number, _ in beneath]
         objects = np.frombuffer(bytearray().join(packed), OBJECT)
         shifts = np.reshape([shift for _, shift in beneath], (-1, 2))
@@ -119,8 +123,15 @@ class Coverage:
         places = map(self.layout.place_of, links)
         return any(patch == other and math.dist(place, there) < _SAME_PLACE_PX for other, there in places)
 
-    def _decode_relief(self, number: int) -> Relief:
-        return _relief_of(self.layout.fields[number].state)
+    def _relief(self, number: int) -> Relief:
+        relief = self._at_hand.pop(number, None) or _relief_of(self.layout.fields[number].state)
+        self._keep_at_hand(number, relief)
+        return relief
+
+    def _keep_at_hand(self, number: int, relief: Relief) -> None:
+        self._at_hand[number] = relief
+        if len(self._at_hand) > _RELIEFS_AT_HAND:
+            del self._at_hand[next(iter(self._at_hand))]
 
 
 def _relief_of(state: FieldState) -> Relief:

@@ -21,6 +21,8 @@ from smearbox.vision.texture import Outline
 
 # x, y, width, height.
 Window = tuple[int, int, int, int]
+# From a frame's own pixels to coarse ones, across and down.
+Zoom = tuple[float, float]
 # An earlier field's number, and this frame's shift from it.
 Link = tuple[NonNegativeInt, Shift]
 

@@ -4,14 +4,11 @@ from dataclasses import dataclass
 
 from smearbox.exam.terms import Film
 from smearbox.reading.outcome import Advice
-from smearbox.vision.film_kind import is_print, is_stained, pattern_of
+from smearbox.vision.film_kind import Pattern, is_print, is_stained
 from smearbox.vision.normalise import View
 from smearbox.vision.objective import NucleusWatch, red_cells_changed_size
-from smearbox.vision.quality import Reason
+from smearbox.vision.quality import Reason, is_grey
 from smearbox.vision.texture import Texture
-
-# With more of the field under cells of the right size, their size needs no search.
-_PLAINLY_RED_CELLS = 0.17
 
 
 @dataclass(frozen=True)
@@ -20,6 +17,7 @@ class Refusal:
     advice: Advice | None = None
 
 
+_NOT_A_FILM, _OTHER_FILM = Refusal(Reason.NOT_A_FILM), Refusal(Reason.WRONG_FILM)
 _OTHER_OBJECTIVE = Refusal(Reason.WRONG_FILM, Advice.CHECK_OBJECTIVE)
 
 
@@ -31,23 +29,32 @@ class FilmGate:
 
     def refusal(self, view: View, texture: Texture, *, joined: bool, new_share: float) -> Refusal | None:
         """`joined` says that the frame overlaps counted film, and `new_share` how much of it is new."""
-        if not joined and (not is_stained(view, texture) or is_print(texture)):
-            return Refusal(Reason.NOT_A_FILM)
         if self._film is Film.THIN:
             # What joins a thin film is thin film, however few its cells.
-            return None if joined else _thin_refusal(texture)
+            return None if joined else _thin_refusal(view, texture)
         self._new_share += new_share
         if joined and self._new_share < 1 and not self._nuclei.changed_size:
             return None
-        if pattern_of(texture).surely_thin:
-            return Refusal(Reason.WRONG_FILM)
+        pattern = Pattern(texture)
+        if not joined and _is_no_film(view, texture):
+            return _OTHER_FILM if pattern.plainly_red_cells and not is_grey(view.pixels) else _NOT_A_FILM
+        if pattern.surely_thin:
+            return _OTHER_FILM
         self._new_share = 0.0
         self._nuclei.observe(texture)
         return _OTHER_OBJECTIVE if self._nuclei.changed_size else None
 
 
-def _thin_refusal(texture: Texture) -> Refusal | None:
-    pattern = pattern_of(texture)
+def _thin_refusal(view: View, texture: Texture) -> Refusal | None:
+    pattern = Pattern(texture)
+    if pattern.plainly_red_cells:
+        return _NOT_A_FILM if is_grey(view.pixels) else None
+    if _is_no_film(view, texture):
+        return _NOT_A_FILM
     if pattern.surely_thick:
-        return Refusal(Reason.WRONG_FILM)
-    return _OTHER_OBJECTIVE if pattern.red_cell_cover < _PLAINLY_RED_CELLS and red_cells_changed_size(texture) else None
+        return _OTHER_FILM
+    return _OTHER_OBJECTIVE if not pattern.cells_explain_stain and red_cells_changed_size(texture) else None
+
+
+def _is_no_film(view: View, texture: Texture) -> bool:
+    return not is_stained(view, texture) or is_print(texture)

@@ -1,8 +1,11 @@
 """What reading one frame gives."""
 
-from dataclasses import astuple, dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
+from smearbox.exam.terms import Label
 from smearbox.vision.detection import Detection
 from smearbox.vision.quality import Reason
 
@@ -19,8 +22,7 @@ class Advice(StrEnum):
     CHECK_OBJECTIVE = "check-objective"
 
 
-@dataclass(frozen=True, slots=True)
-class Sighting:
+class Sighting(NamedTuple):
     """One detection, and what it adds to the slide.
 
     `key` numbers the object within its film. `counted` puts it in the tally, once for each key.
@@ -41,10 +43,6 @@ class Timings:
     network_ms: float = 0.0
     decoding_ms: float = 0.0
 
-    @property
-    def total_ms(self) -> float:
-        return float(sum(astuple(self)))
-
 
 @dataclass(frozen=True)
 class Reading:
@@ -62,3 +60,8 @@ class Reading:
     @property
     def used(self) -> bool:
         return self.reason is None
+
+
+def listed_from(thresholds: Mapping[Label, float], min_score: float | None) -> dict[Label, float]:
+    """The score from which a reading lists each class. What counts is always listed."""
+    return {label: score if min_score is None else min(score, min_score) for label, score in thresholds.items()}

@@ -47,14 +47,6 @@ def read_picture(path: Path) -> Picture:
             raise UnreadableError(f"{path} is cut short or damaged. Copy it again from the camera.") from error
 
 
-def is_grey(picture: Picture) -> bool:
-    """Whether a picture in a colour format shows something, but in no colour."""
-    step = max(1, min(picture.shape[:2]) // 48)
-    blue, green, red = cv2.split(np.ascontiguousarray(picture[::step, ::step]))
-    colour = max(cv2.absdiff(blue, green).max(), cv2.absdiff(red, green).max())
-    return bool(colour <= 3 and np.ptp(green) > 32)
-
-
 def _check_header(path: Path, image: ImageFile.ImageFile) -> None:
     check_pixels(path, *image.size)
     if image.mode != "P" and Image.getmodebase(image.mode) == "L":

@@ -7,15 +7,16 @@ from pathlib import Path
 
 from smearbox.exam.tally import FieldCount, Suspect, Tally
 from smearbox.exam.terms import Label
+from smearbox.reading.alone import read_alone
 from smearbox.reading.files import TooLargeError, UnreadableError, is_video, list_sources
 from smearbox.reading.outcome import Reading, Sighting
-from smearbox.reading.pictures import NEEDS_COLOUR, is_grey, read_picture
-from smearbox.reading.slide import SlideReader, read_alone
+from smearbox.reading.pictures import NEEDS_COLOUR, read_picture
+from smearbox.reading.slide import SlideReader
 from smearbox.reading.videos import count_frames, read_frames
 from smearbox.vision.calibration import Calibration
 from smearbox.vision.detection import Picture
 from smearbox.vision.detector import Detector
-from smearbox.vision.quality import Reason
+from smearbox.vision.quality import Reason, is_grey
 
 # Frames that lie closer than this mostly show the same red cells.
 _FRAMES_BETWEEN_MEASURES = 30
@@ -23,13 +24,17 @@ _FRAMES_BETWEEN_MEASURES = 30
 
 @dataclass(frozen=True)
 class Frame:
-    """A picture file, or frame `index` of a video. `progress` is the share of all the input that it completes."""
+    """A picture file, or frame `index` of a video. `progress` is the share of all the input that it completes.
+
+    More of the same video follows a `moving` frame. Its last one is read whole, since no new film may wait any longer.
+    """
 
     source: Path
     index: int | None
     picture: Picture | None
     progress: float
     error: UnreadableError | None = None
+    moving: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,8 @@ def frames_of(paths: Iterable[Path]) -> Iterator[Frame]:
             if is_video(source):
                 total = count_frames(source)
                 for index, picture in enumerate(read_frames(source)):
-                    yield Frame(source, index, picture, (done + min((index + 1) / total, 1)) / len(sources))
+                    share = min((index + 1) / total, 1)
+                    yield Frame(source, index, picture, (done + share) / len(sources), moving=share < 1)
             else:
                 yield Frame(source, None, read_picture(source), (done + 1) / len(sources))
         except UnreadableError as error:
@@ -78,12 +84,9 @@ class Scanner:
     def __init__(
         self, detector: Detector, um_per_px: float, *, independent: bool = False, min_score: float | None = None
     ) -> None:
-        self._detector, self._um_per_px = detector, um_per_px
-        thresholds = detector.bundle.card.thresholds
-        self._listed_from = {label: min(at, 1 if min_score is None else min_score) for label, at in thresholds.items()}
-        self._floor = min(self._listed_from.values())
+        self._detector, self._um_per_px, self._min_score = detector, um_per_px, min_score
         calibration = Calibration(um_per_px=um_per_px)
-        self._slide = None if independent else SlideReader(detector, calibration, self._floor)
+        self._slide = None if independent else SlideReader(detector, calibration, min_score)
         self._counts: list[FieldCount] = []
 
     @property
@@ -98,22 +101,20 @@ class Scanner:
         if is_grey(frame.picture):
             return ScannedField(frame, Reason.NOT_A_FILM, problem=f"{frame.source} is grey-scale. {NEEDS_COLOUR}")
         started = time.perf_counter()
-        reading = self._read(frame.picture, moving=frame.index is not None)
+        reading = self._read(frame.picture, moving=frame.moving)
         ms = (time.perf_counter() - started) * 1000
         if reading.reason is Reason.TOO_LARGE:
             problem = f"{frame.source} would show more film than a microscope can, at {self._um_per_px:g} um per pixel."
             return ScannedField(frame, reading.reason, problem=f"{problem} Check the scale.")
-        if reading.used:
+        if reading.used and self._slide:
+            self._slide.commit(reading)
             self._counts.append(field_count(reading))
-        listed = (seen for seen in reading.sightings if seen.detection.score >= self._listed_from[seen.detection.label])
-        return ScannedField(frame, reading.reason, tuple(listed), ms)
+        return ScannedField(frame, reading.reason, reading.sightings, ms)
 
     def _read(self, picture: Picture, *, moving: bool) -> Reading:
         if self._slide is None:
-            return read_alone(self._detector, picture, self._um_per_px, self._floor)
-        reading = self._slide.sweep(picture) if moving else self._slide.press(picture)
-        self._slide.commit(reading)
-        return reading
+            return read_alone(self._detector, picture, self._um_per_px, self._min_score)
+        return self._slide.sweep(picture) if moving else self._slide.press(picture)
 
 
 def field_count(reading: Reading) -> FieldCount:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smearbox.exam.terms import Label
-from smearbox.reading.field_state import OBJECT, Objects
+from smearbox.reading.field_state import OBJECT, Objects, Zoom
 from smearbox.reading.outcome import Sighting
 from smearbox.vision.detection import Detection
 from smearbox.vision.texture import COARSE_UM_PER_PX, Grey
@@ -19,7 +19,7 @@ CLEARLY_BETTER = 0.15
 # A cell that an edge cuts in half has its centre a quarter of its width off.
 _REACH_OF_SIZE = 0.4
 _REACH_PX = 2.0 / COARSE_UM_PER_PX, 5.0 / COARSE_UM_PER_PX
-_SIDES = np.array([[(1, 0)], [(-1, 0)], [(0, 1)], [(0, -1)]])
+_MIDDLE_AND_SIDES = np.array([[(0, 0)], [(1, 0)], [(-1, 0)], [(0, 1)], [(0, -1)]], np.float32)
 
 
 @dataclass(frozen=True)
@@ -29,50 +29,76 @@ class Sighted:
     sightings: tuple[Sighting, ...]
     records: Objects
 
+    @property
+    def best_suspect(self) -> float:
+        """The score of the best suspect that is new or better seen, or 0."""
+        return float(self.records["score"].max(initial=0, where=self.records["parasite"] & self.records["counted"]))
 
-def as_objects(
-    detections: Sequence[Detection], thresholds: Mapping[Label, float], zoom: tuple[float, float], film: Grey
-) -> Objects:
-    """`zoom` takes source pixels to those of `film`, the mask of lit film. Keys are left for `sight`."""
-    objects = np.zeros(len(detections), OBJECT)
-    boxes = np.reshape([detection.box for detection in detections], (-1, 4)) * (zoom * 2)
-    objects["place"] = boxes[:, :2] + boxes[:, 2:] / 2 - 0.5
-    objects["size"] = boxes[:, 2:].max(axis=1)
-    objects["score"] = [detection.score for detection in detections]
-    objects["parasite"] = [detection.label is Label.PARASITE for detection in detections]
-    objects["counted"] = [detection.score >= thresholds[detection.label] for detection in detections]
-    framed = cv2.copyMakeBorder(film, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
-    beside = objects["place"] + 1.5 + _SIDES * (objects["size"] / 2 + 1)[:, None]
-    x, y = beside.astype(np.intp).T
-    objects["cut"] = ~framed.take(np.ravel_multi_index((y, x), framed.shape, mode="clip")).all(axis=1)
+
+def as_objects(detections: Sequence[Detection], thresholds: Mapping[Label, float], zoom: Zoom, film: Grey) -> Objects:
+    """`film` is the coarse mask of lit film. Keys are left for `sight`."""
+    objects, parasite = np.zeros(len(detections), OBJECT), Label.PARASITE
+    numbers = [n for d in detections for n in (*d.box, d.score, d.label is parasite, d.score >= thresholds[d.label])]
+    table = np.array(numbers, np.float32).reshape(-1, 7)
+    sizes = table[:, 2:4] * zoom
+    objects["place"] = table[:, :2] * zoom + sizes / 2 - 0.5
+    objects["size"] = np.maximum(sizes[:, 0], sizes[:, 1])
+    objects["score"], objects["parasite"], objects["counted"] = table[:, 4:].T
+    objects["cut"] = ~_under(objects, film).all(axis=0)
     return objects
 
 
-def sight(detections: Sequence[Detection], seen: Objects, earlier: Objects, next_key: int) -> Sighted:
-    """`seen` is `as_objects` of the detections, which come best first."""
-    earlier = _best_of_each(earlier)
-    partners = _partners(seen, earlier)
-    known = partners >= 0
-    before = np.zeros(len(seen), OBJECT)
-    before[known] = earlier[partners[known]]
+def as_detections(objects: Objects, cell: Label, zoom: Zoom) -> list[Detection]:
+    """The counted ones of these objects, in source pixels."""
+    objects = _best_of_each(objects)
+    objects = objects[objects["counted"]]
+    sizes = objects["size"][:, None] / zoom
+    boxes = np.hstack([(objects["place"] + 0.5) / zoom - sizes / 2, sizes])
+    rows = zip(objects["parasite"].tolist(), objects["score"].tolist(), boxes.tolist(), strict=True)
+    return [Detection(Label.PARASITE if parasite else cell, score, tuple(box)) for parasite, score, box in rows]
 
+
+def sight(detections: Sequence[Detection], seen: Objects, earlier: Objects, new: Grey, next_key: int) -> Sighted:
+    """`seen` is `as_objects` of the detections, which come best first. `new` masks the film that is not covered."""
+    records = seen.copy()
+    known, before = _seen_before(seen, earlier)
     rise = seen["score"] - before["score"]
     better = ~known | (rise >= CLEARLY_BETTER) | (before["cut"] & ~seen["cut"] & (rise > 0))
     counted = seen["counted"] & better & ~before["counted"]
+    if not new.all():
+        # Refocusing shows new parasites, but no new cells. A second look at cells would only lower the density.
+        counted &= seen["parasite"] | _under(seen, new).any(axis=0)
     # A parasite's best picture is wanted for the review. A cell only has to be counted.
-    fresh = ~known | counted | (better & seen["parasite"])
+    fresh = counted | (better & seen["parasite"]) | ~known
 
-    records = seen.copy()
     records["key"] = np.where(known, before["key"], next_key + np.cumsum(~known) - 1)
     records["counted"] = counted | before["counted"]
     sightings = map(Sighting, detections, counted.tolist(), fresh.tolist(), records["key"].tolist())
-    return Sighted(tuple(sightings), records[fresh])
+    return Sighted(tuple(sightings), records.compress(fresh))
+
+
+def _under(objects: Objects, mask: Grey) -> NDArray[np.bool_]:
+    """Whether the mask is set at each object's middle, and just past each of its sides. Outside it, it is not."""
+    framed = cv2.copyMakeBorder(mask, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    at = (objects["place"] + 1.5 + _MIDDLE_AND_SIDES * (objects["size"] / 2 + 1)[:, None]).astype(np.intp)
+    return np.asarray(framed.take(np.ravel_multi_index((at[..., 1], at[..., 0]), framed.shape, mode="clip")) > 0)
+
+
+def _seen_before(seen: Objects, earlier: Objects) -> tuple[NDArray[np.bool_], Objects]:
+    """Which objects are known, and for each its best record so far, or an empty one."""
+    before = np.zeros(len(seen), OBJECT)
+    if not len(earlier):
+        return np.zeros(len(seen), np.bool_), before
+    earlier = _best_of_each(earlier)
+    partners = _partners(seen, earlier)
+    before[partners >= 0] = earlier.take(partners[partners >= 0])
+    return partners >= 0, before
 
 
 def _best_of_each(objects: Objects) -> Objects:
     """One record for each key. A fresh sighting always scores higher than the one before it."""
-    ranked = objects[np.argsort(-objects["score"])]
-    return ranked[np.unique(ranked["key"], return_index=True)[1]]
+    order = np.argsort(-objects["score"])
+    return objects.take(order[np.unique(objects["key"][order], return_index=True)[1]])
 
 
 def _partners(seen: Objects, earlier: Objects) -> NDArray[np.intp]:

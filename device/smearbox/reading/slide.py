@@ -6,29 +6,26 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from smearbox.exam.terms import STANDARD_FIELD_MM2, Label
+from smearbox.exam.terms import REFERENCE_CELL, STANDARD_FIELD_MM2
 from smearbox.reading.coverage import Coverage
 from smearbox.reading.coverage_map import CoverageMap
-from smearbox.reading.field_state import FieldState, Link
+from smearbox.reading.field_state import FieldState, Link, Zoom
 from smearbox.reading.gates import FilmGate
-from smearbox.reading.outcome import UNTRACKED, Advice, Reading, Sighting
-from smearbox.reading.sightings import CLEARLY_BETTER, as_objects, sight
+from smearbox.reading.outcome import UNTRACKED, Advice, Reading, Sighting, listed_from
+from smearbox.reading.sightings import CLEARLY_BETTER, as_detections, as_objects, sight
 from smearbox.reading.stopwatch import Stopwatch
 from smearbox.reading.strips import Strip, mask_of, once_each, whole_frame
 from smearbox.reading.sweep import Sweep
 from smearbox.reading.tracking import Position, Tracker
 from smearbox.vision.calibration import Calibration, CalibrationError
 from smearbox.vision.correction import Correction
-from smearbox.vision.detection import Picture
+from smearbox.vision.detection import Detection, Picture
 from smearbox.vision.detector import Detector
 from smearbox.vision.dust import DustWatch, without_dust
 from smearbox.vision.motion import relief_of
 from smearbox.vision.normalise import TooMuchFilmError, View
 from smearbox.vision.quality import Reason, judge
 from smearbox.vision.texture import Grey, Texture, texture_of
-
-# Suspects are followed down to this score, so that there are enough to review on a clean slide.
-REVIEW_FLOOR = 0.1
 
 # Less new film than this is the play in the stage.
 _LEAST_NEW_SHARE = 0.015
@@ -48,6 +45,11 @@ class _Frame:
     beneath: list[Link]
     new: Grey
 
+    @property
+    def zoom(self) -> Zoom:
+        (rows, columns), (height, width) = self.new.shape, self.view.lit.shape
+        return columns / width / self.view.source_px[0], rows / height / self.view.source_px[1]
+
     def share(self, mask: Grey) -> float:
         return cv2.countNonZero(mask) / cv2.countNonZero(self.texture.film)
 
@@ -55,7 +57,7 @@ class _Frame:
 class SlideReader:
     """Reading a frame changes no coverage: store a used reading, then `commit` it. One thread at a time.
 
-    Detections are listed down to `min_score`, which has no effect on what is counted. Pass the
+    `min_score` also lists detections under the thresholds, and has no effect on what is counted. Pass the
     same `dust` to every reader of one camera, and what it learnt on one slide serves the next.
     """
 
@@ -63,22 +65,28 @@ class SlideReader:
         self,
         detector: Detector,
         calibration: Calibration,
-        min_score: float = REVIEW_FLOOR,
+        min_score: float | None = None,
         *,
         dust: DustWatch | None = None,
     ) -> None:
         self._detector, self._card = detector, detector.bundle.card
         self._calibration = calibration
         self._correction: Correction | None = None
-        self._min_score = min_score
-        self._floor = min(REVIEW_FLOOR, *self._card.thresholds.values())
+        self._listed_from = listed_from(self._card.thresholds, min_score)
+        # An object that scored lower than this would be clearly better at the threshold, whether remembered or not.
+        self._followed_from = {label: score - CLEARLY_BETTER for label, score in self._card.thresholds.items()}
+        self._found_from = {label: min(score, self._listed_from[label]) for label, score in self._followed_from.items()}
+        rare = (point.score for point in self._card.performance.curve if point.false_per_mm2 <= _STRONG_FALSE_PER_MM2)
+        self._strong_from = next(rare, 1.0)
         self._dust = dust or DustWatch()
         self._unobserved_px = np.zeros(2)
         self._coverage = Coverage()
         self._tracker = Tracker(self._coverage)
         self._gate = FilmGate(self._card.film)
         self._sweep = Sweep()
-        self._last_state: FieldState | None = None
+        self._zoom: Zoom | None = None
+        # The last frame's stored form and its state, until the next frame.
+        self._pending: tuple[bytes, FieldState] | None = None
 
     @property
     def area_mm2(self) -> float:
@@ -100,12 +108,12 @@ class SlideReader:
         """Mark a reading's film as covered. No other reading may have been committed since it was made."""
         if not reading.used:
             return
-        state, position = FieldState.from_bytes(reading.state), self._tracker.last
-        if position and state == self._last_state:
-            self._coverage.add(state, position.landmarks)
-            self._tracker.last = position.as_field(state.number)
+        position = self._tracker.last
+        if position and self._pending and reading.state == self._pending[0]:
+            self._coverage.add(self._pending[1], position.relief, position.landmarks)
+            self._tracker.last = position.as_field(self._pending[1].number)
         else:
-            self._coverage.add(state)
+            self.restore([reading.state])
 
     def undo(self) -> None:
         """Take back the last field, if there is one."""
@@ -122,16 +130,27 @@ class SlideReader:
         last = self._tracker.last
         return CoverageMap(self._coverage.layout, (last.links[0], last.outline) if last and last.links else None)
 
+    def counted_in_view(self) -> list[Detection]:
+        """The counted objects of the film in the last frame, in its pixels. None if that frame was not placed."""
+        last = self._tracker.last
+        if not last or not self._zoom:
+            return []
+        rows, columns = last.relief.detail.shape
+        objects = self._coverage.objects(self._coverage.beneath(last.links, (rows, columns)))
+        inside = ((objects["place"] >= 0) & (objects["place"] < (columns, rows))).all(axis=1)
+        return as_detections(objects[inside], REFERENCE_CELL[self._card.film], self._zoom)
+
     def _read(self, picture: Picture, *, sweeping: bool) -> Reading:
         watch = Stopwatch()
-        self._last_state = None
+        self._pending = self._zoom = None
         try:
             view = self._look(picture)
         except TooMuchFilmError:
             return Reading(Reason.TOO_LARGE)
         watch.lap("normalising")
         texture = texture_of(view)
-        quality = judge(view, texture)
+        # Dust is sharp whatever the focus, and shows on clear glass.
+        quality = judge(view, replace(texture, fine=without_dust(texture.fine, self._dust.mask(texture))))
         watch.lap("gates")
         if quality.reason is Reason.BLURRED:
             hurried = quality.streaked or (sweeping and self._sweep.hurried)
@@ -140,6 +159,7 @@ class SlideReader:
             reading = Reading(quality.reason)
         else:
             frame = self._lay(view, texture, sweeping)
+            self._zoom = frame.zoom
             watch.lap("registration")
             reading = self._read_swept(frame, watch) if sweeping else self._read_still(frame, watch)
         watch.lap("registration")
@@ -178,69 +198,42 @@ class SlideReader:
             self._dust.observe(frame.texture)
             self._unobserved_px[:] = 0
         watch.lap("gates")
-        view = without_dust(frame.view, self._dust.mask(frame.texture))
+        view = replace(frame.view, transmittance=without_dust(frame.view.transmittance, self._dust.mask(frame.texture)))
         watch.lap("normalising")
         found = []
         for strip in strips:
-            found.append((strip, self._detector.find(view.window(*strip.run), min(self._min_score, self._floor))))
+            found.append((strip, self._detector.find(view.window(*strip.run), self._found_from)))
             watch.lap("decoding", self._detector.network_ms)
+        return self._count(frame, strips, once_each(found, frame.zoom))
 
-        rows, columns = frame.new.shape
-        zoom = columns / view.lit.shape[1] / view.source_px[0], rows / view.lit.shape[0] / view.source_px[1]
-        detections = once_each(found, zoom)
-        followed = [detection for detection in detections if detection.score >= self._floor]
-        seen = as_objects(followed, self._card.thresholds, zoom, frame.texture.film)
-        sighted = sight(followed, seen, self._coverage.objects(frame.beneath), self._coverage.next_key)
-        sightings = (
-            *(s for s in sighted.sightings if s.counted or s.detection.score >= self._min_score),
-            *(Sighting(detection, False, False, UNTRACKED) for detection in detections[len(followed) :]),
-        )
+    def _count(self, frame: _Frame, strips: list[Strip], detections: list[Detection]) -> Reading:
+        followed = [found for found in detections if found.score >= self._followed_from[found.label]]
+        seen = as_objects(followed, self._card.thresholds, frame.zoom, frame.texture.film)
+        sighted = sight(followed, seen, self._coverage.objects(frame.beneath), frame.new, self._coverage.next_key)
+        sightings = self._listed(sighted.sightings, detections)
         new_share = frame.share(frame.new & mask_of(strips, frame.new.shape))
-        if new_share < _LEAST_NEW_SHARE and not any(map(self._is_news, sighted.sightings)):
-            return Reading(Reason.REPEAT, sightings=tuple(replace(s, fresh=False) for s in sightings))
-        self._last_state = state = FieldState(
+        # Covered film is only worth keeping for a new suspect, or a better picture of one.
+        if new_share < _LEAST_NEW_SHARE and not sighted.best_suspect:
+            return Reading(Reason.REPEAT, sightings=tuple(s._replace(counted=False, fresh=False) for s in sightings))
+        state = FieldState(
             number=self.fields,
-            area_mm2=new_share * view.area_mm2,
-            shape=(rows, columns),
+            area_mm2=new_share * frame.view.area_mm2,
+            shape=(frame.new.shape[0], frame.new.shape[1]),
             links=frame.position.links,
             windows=tuple(strip.read for strip in strips),
             packed_outline=frame.texture.outline.astype("<f4").tobytes(),
             packed_objects=sighted.records.tobytes(),
             relief=frame.position.relief.to_jpeg() if frame.position.landmarks else b"",
         )
-        strong = any(map(self._is_strong, sighted.sightings))
-        return Reading(None, state.area_mm2, sightings, strong_suspect=strong, state=state.to_bytes())
+        self._pending = state.to_bytes(), state
+        strong = sighted.best_suspect >= self._strong_from
+        return Reading(None, state.area_mm2, sightings, strong_suspect=strong, state=self._pending[0])
 
-    def _is_news(self, sighting: Sighting) -> bool:
-        """Whether a sighting alone makes a frame of covered film worth keeping."""
-        detection = sighting.detection
-        suspect = sighting.fresh and detection.label is Label.PARASITE
-        return sighting.counted or (suspect and detection.score >= self._floor + CLEARLY_BETTER)
-
-    def _is_strong(self, sighting: Sighting) -> bool:
-        detection = sighting.detection
-        return (
-            sighting.fresh
-            and detection.label is Label.PARASITE
-            and detection.score >= self._card.thresholds[Label.PARASITE]
-            and self._card.performance.false_per_mm2_at(detection.score) <= _STRONG_FALSE_PER_MM2
-        )
-
-
-def read_alone(detector: Detector, picture: Picture, um_per_px: float, min_score: float | None = None) -> Reading:
-    """Read a field that is unrelated to any other: no gates, and everything over its threshold counts."""
-    watch, thresholds = Stopwatch(), detector.bundle.card.thresholds
-    listed_from = 1.0 if min_score is None else min_score
-    try:
-        view = detector.look(picture, um_per_px)
-    except TooMuchFilmError:
-        return Reading(Reason.TOO_LARGE)
-    watch.lap("normalising")
-    detections = detector.find(view, None if min_score is None else min(min_score, *thresholds.values()))
-    sightings = tuple(
-        Sighting(detection, counted, True, key)
-        for key, detection in enumerate(detections)
-        if (counted := detection.score >= thresholds[detection.label]) or detection.score >= listed_from
-    )
-    watch.lap("decoding", detector.network_ms)
-    return Reading(None, view.area_mm2, sightings, timings=watch.timings)
+    def _listed(self, followed: Iterable[Sighting], detections: Iterable[Detection]) -> tuple[Sighting, ...]:
+        listed = [seen for seen in followed if seen.detection.score >= self._listed_from[seen.detection.label]]
+        listed += [
+            Sighting(found, False, False, UNTRACKED)
+            for found in detections
+            if self._listed_from[found.label] <= found.score < self._followed_from[found.label]
+        ]
+        return tuple(sorted(listed, key=lambda seen: -seen.detection.score))

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from smearbox.reading.field_state import Window
+from smearbox.reading.field_state import Window, Zoom
 from smearbox.vision.detection import Detection
 from smearbox.vision.normalise import View
 from smearbox.vision.texture import COARSE_UM_PER_PX, Grey
@@ -29,6 +29,7 @@ class Strip:
 
     run: Window
     read: Window
+    whole: bool = False
 
     def holds(self, x: float, y: float) -> bool:
         left, top, width, height = self.read
@@ -36,7 +37,7 @@ class Strip:
 
 
 def whole_frame(view: View, shape: tuple[int, ...]) -> Strip:
-    return Strip((0, 0, view.lit.shape[1], view.lit.shape[0]), (0, 0, shape[1], shape[0]))
+    return Strip((0, 0, view.lit.shape[1], view.lit.shape[0]), (0, 0, shape[1], shape[0]), whole=True)
 
 
 def strips_over(new: Grey, view: View) -> list[Strip]:
@@ -63,8 +64,10 @@ def mask_of(strips: Sequence[Strip], shape: tuple[int, ...]) -> Grey:
     return mask
 
 
-def once_each(found: Sequence[tuple[Strip, list[Detection]]], zoom: tuple[float, float]) -> list[Detection]:
-    """The strips' detections, best first. Where strips cross, the first speaks. `zoom` is from source to coarse."""
+def once_each(found: Sequence[tuple[Strip, list[Detection]]], zoom: Zoom) -> list[Detection]:
+    """The strips' detections, best first. Where strips cross, the first speaks."""
+    if len(found) == 1 and found[0][0].whole:
+        return found[0][1]
     kept = []
     for strip, detections in found:
         for detection in detections:

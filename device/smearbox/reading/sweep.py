@@ -12,10 +12,10 @@ from smearbox.vision.normalise import View
 from smearbox.vision.texture import Grey, Texture
 
 # New film waits until it is worth a run of the network, and a field in the store.
-_WORTH_A_STRIP = 0.15
+_WORTH_A_STRIP = 0.25
 _MOST_UNREAD = 0.03
 # Along a row that overlaps the last one widely, the new film would leave the frame before it grew that large.
-_LONGEST_WAIT = 0.25
+_LONGEST_WAIT = 0.28
 _STILL_PX = 0.5
 # In grey levels of the coarse texture, whose noise is about one.
 _VISIBLE_CHANGE = 12

@@ -16,7 +16,7 @@ THICK_HALF_DEPTH_UM = 2.0
 # A well-made thick film shows 10 to 20 white cells in a standard field.
 WHITE_CELLS_PER_MM2 = 14 / STANDARD_FIELD_MM2
 
-_DEEP_PARASITES = 0.15
+_DEEP_PARASITES = 0.1
 _RED_CELL_SPACING_UM = 6.7
 _RED_CELL_TRIES = 120
 _STAGES = {Stage.RING: 0.6, Stage.TROPHOZOITE: 0.25, Stage.SCHIZONT: 0.08, Stage.GAMETOCYTE: 0.07}

@@ -20,6 +20,7 @@ EOSIN = np.array([0.16, 0.50, 0.10], np.float32)
 _HAEMOGLOBIN = np.array([0.30, 0.46, 0.17], np.float32)
 _NUCLEUS = np.array([1.05, 2.90, 2.20], np.float32)
 _CHROMATIN = np.array([0.75, 2.20, 1.05], np.float32)
+_FREE_CHROMATIN = np.array([0.60, 2.00, 1.15], np.float32)
 _CYTOPLASM = np.array([0.22, 0.72, 0.68], np.float32)
 _PIGMENT = np.array([1.10, 0.85, 0.50], np.float32)
 _PRECIPITATE = np.array([0.45, 0.75, 0.70], np.float32)
@@ -91,7 +92,7 @@ def _red_cell(canvas: _Canvas, body: Body) -> None:
     pallor = canvas.disc(0.4 * radius, canvas.within(0.4), edge=0.4 * radius) * canvas.rng.uniform(0.25, 0.6)
     canvas.stain(cell * (1 - pallor) * canvas.mottle(0.9, 0.025), _HAEMOGLOBIN, 0.9, 1.15)
     if body.stage is Stage.RING:
-        _ring(canvas, canvas.rng.uniform(1.0, 1.4), canvas.within(0.45 * radius), strength=0.8)
+        _ring(canvas, canvas.rng.uniform(1.0, 1.4), canvas.within(0.45 * radius))
     elif body.stage:
         _grown_parasite(canvas, body.stage, radius, cell)
 
@@ -114,15 +115,20 @@ def _grown_parasite(canvas: _Canvas, stage: Stage, cell_radius: float, cell: Pla
 
 
 def _free_ring(canvas: _Canvas, body: Body) -> None:
-    _ring(canvas, 0.4 * body.size_um, 0, strength=1.0)
+    """Lysis shrinks a ring, and often breaks its loop into a comma or a pair of wings beside the dot."""
+    radius = 0.38 * body.size_um
+    loop = canvas.disc(radius, uneven=0.1) * (1 - canvas.disc(canvas.rng.uniform(0.35, 0.6) * radius, 0.3 * radius))
+    gap = canvas.disc(0.8 * radius, 1.1 * radius * np.exp(1j * canvas.rng.uniform(-2, 2)), edge=0.3)
+    canvas.stain(loop * (1 - gap * canvas.rng.random()) * canvas.mottle(0.7, 0.35), _CYTOPLASM, 0.55, 0.85)
+    canvas.stain(canvas.disc(canvas.rng.uniform(0.33, 0.43), 0.75 * radius), _FREE_CHROMATIN, 0.75, 1.1)
 
 
-def _ring(canvas: _Canvas, radius: float, at: complex, *, strength: float) -> None:
+def _ring(canvas: _Canvas, radius: float, at: complex) -> None:
     """A loop of blue cytoplasm, thickest opposite a red chromatin dot."""
     loop = canvas.disc(radius, at, uneven=0.08) * (1 - canvas.disc(0.62 * radius, at + 0.25 * radius))
-    canvas.stain(loop * canvas.mottle(0.8, 0.25), _CYTOPLASM, 0.75 * strength, 1.15 * strength)
+    canvas.stain(loop * canvas.mottle(0.8, 0.25), _CYTOPLASM, 0.6, 0.9)
     dot = canvas.disc(canvas.rng.uniform(0.42, 0.55), at + 0.75 * radius * np.exp(1j * canvas.rng.normal(0, 0.4)))
-    canvas.stain(dot, _CHROMATIN, 0.8 * strength, 1.15 * strength)
+    canvas.stain(dot, _CHROMATIN, 0.65, 0.9)
 
 
 def _platelet(canvas: _Canvas, body: Body) -> None:

@@ -2,13 +2,11 @@
 
 import math
 from collections import deque
-from dataclasses import replace
 from typing import cast
 
 import cv2
 import numpy as np
 
-from smearbox.vision.normalise import View
 from smearbox.vision.texture import Grey, Texture
 
 _VIEWS_KEPT = 8
@@ -16,7 +14,7 @@ _LEAST_SIGHTINGS = 3
 # The share of frames that may show false dust, where specks in the film happen to fall on one pixel.
 _FALSE_DUST = 0.02
 _SPECK_DEPTH = 10
-_HALO_PX = 2
+_HALO = np.ones((5, 5), np.uint8)
 _RING = cast(Grey, cv2.circle(np.zeros((9, 9), np.uint8), (4, 4), 4, (1,)))
 
 
@@ -24,19 +22,22 @@ class DustWatch:
     """Learns a camera's dust from a few views of different film. Keep one for as long as the camera runs."""
 
     def __init__(self) -> None:
-        self._specks: deque[Grey] = deque(maxlen=_VIEWS_KEPT)
+        self._specks: deque[Grey] = deque()
+        self._sightings: Grey = np.zeros((0, 0), np.uint8)
         self._dust: Grey | None = None
 
     def observe(self, texture: Texture) -> None:
         """Take in a frame whose film has moved since the last one."""
-        if self._specks and self._specks[0].shape != texture.coarse.shape:
+        if self._sightings.shape != texture.coarse.shape:
             self._specks.clear()
+            self._sightings = np.zeros_like(texture.coarse)
+        if len(self._specks) == _VIEWS_KEPT:
+            self._sightings -= self._specks.popleft()
         depth = cv2.subtract(cv2.erode(texture.coarse, _RING), texture.coarse)
-        self._specks.append((depth > _SPECK_DEPTH).astype(np.uint8))
-        sightings = cast(Grey, np.sum(self._specks, axis=0, dtype=np.uint8))
-        dust = cv2.inRange(sightings, (self._sightings_needed(sightings),), (255,))
-        halo = np.ones((2 * _HALO_PX + 1,) * 2, np.uint8)
-        self._dust = cast(Grey, cv2.dilate(dust, halo)) if dust.any() else None
+        self._specks.append((depth > _SPECK_DEPTH).view(np.uint8))
+        self._sightings += self._specks[-1]
+        dust = cv2.inRange(self._sightings, (self._sightings_needed(self._sightings),), (255,))
+        self._dust = cast(Grey, cv2.dilate(dust, _HALO)) if cv2.countNonZero(dust) else None
 
     def mask(self, texture: Texture) -> Grey | None:
         """Where a frame's coarse texture is under dust, or None for a clean sensor."""
@@ -52,17 +53,16 @@ class DustWatch:
         return views + 1
 
 
-def without_dust(view: View, dust: Grey | None) -> View:
-    """The view with each speck filled in from the film around it, so that the network never sees it."""
+def without_dust(image: Grey, dust: Grey | None) -> Grey:
+    """A frame at any scale, in grey or colour, with each speck filled in from the film around it."""
     if dust is None:
-        return view
-    transmittance = view.transmittance.copy()
-    zoom = view.lit.shape[1] / dust.shape[1]
+        return image
+    clean, zoom = image.copy(), image.shape[1] / dust.shape[1]
     for outline in cv2.findContours(dust, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         x, y, width, height = (round(value * zoom) for value in cv2.boundingRect(outline))
-        speck = transmittance[y : y + height, x : x + width]
+        speck = clean[y : y + height, x : x + width]
         speck[:] = _bridged(speck)
-    return replace(view, transmittance=transmittance)
+    return clean
 
 
 def _bridged(patch: Grey) -> Grey:

@@ -1,8 +1,8 @@
 """Tell a thin film from a thick one, and both from what is no film."""
 
 import math
-from dataclasses import dataclass
-from typing import cast
+from functools import cached_property
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -14,6 +14,8 @@ from smearbox.vision.texture import COARSE_UM_PER_PX, Grey, Texture
 _HALVED_UM_PER_PX = 2 * COARSE_UM_PER_PX
 # White cells alone never darken this much of a thick film.
 _SHEET_SHARE = 0.12
+# Shares of the film under round things of a red cell's size. A thick film stays far under the first.
+_PLAINLY_RED_CELLS, _SOME_RED_CELLS = 0.17, 0.04
 _SURELY_THIN, _MAYBE_THIN = 1.22, 1.13
 _LONE_CELLS_TWO_TONE = 0.89
 _NUCLEUS_LEVEL = 90
@@ -26,42 +28,64 @@ _LINED = 4.2
 _SOME_STROKES, _ALL_STROKES = 0.04, 0.6
 
 
-@dataclass(frozen=True)
-class Pattern:
-    """How a field's stain is laid out. A thin film is a sheet of round cells of one tone, on clear glass.
+class _Tones(NamedTuple):
+    """A split into dark and light: the share of the variance that it explains, and the dark side's share and level."""
 
-    `red_cell_cover`: the share of film under round things of a red cell's size.
-    `evenness`: near 0.85 where the contrast is spread over the field, and 0.4 where a few white cells hold it all.
-    `two_tone`: the share of the variance that a split into dark and light explains.
-    """
-
-    red_cell_cover: float
-    evenness: float
-    two_tone: float
+    explained: float
     dark_share: float
     dark_level: float
 
+
+class Pattern:
+    """How a field's stain is laid out. A thin film is a sheet of round cells of one tone, on clear glass.
+
+    Each cue is measured only if the answer depends on it.
+    """
+
+    def __init__(self, texture: Texture) -> None:
+        self._texture = texture
+
+    @property
+    def plainly_red_cells(self) -> bool:
+        """Nothing else looks like this, whatever its colour, and the cells have the size that the scale says."""
+        return self._red_cell_cover > _PLAINLY_RED_CELLS
+
+    @property
+    def cells_explain_stain(self) -> bool:
+        """Whether some of what is dark is round, and of a red cell's size."""
+        return self._red_cell_cover > self._tones.dark_share / 6
+
     @property
     def surely_thin(self) -> bool:
-        return self._thinness > _SURELY_THIN
+        if self._tones.dark_share <= _SHEET_SHARE or self._red_cell_cover < _SOME_RED_CELLS:
+            return False
+        return self.plainly_red_cells or self._thinness > _SURELY_THIN
 
     @property
     def surely_thick(self) -> bool:
-        lone_red_cells = self.two_tone > _LONE_CELLS_TWO_TONE and self.dark_level > _NUCLEUS_LEVEL
-        return self._thinness < _MAYBE_THIN and not lone_red_cells
+        if self.plainly_red_cells:
+            return False
+        tones = self._tones
+        lone_red_cells = tones.explained > _LONE_CELLS_TWO_TONE and tones.dark_level > _NUCLEUS_LEVEL
+        return not lone_red_cells and (tones.dark_share <= _SHEET_SHARE or self._thinness < _MAYBE_THIN)
 
     @property
     def _thinness(self) -> float:
-        return self.two_tone + (self.red_cell_cover + self.evenness) / 2 if self.dark_share > _SHEET_SHARE else 0
+        return self._tones.explained + (self._red_cell_cover + _evenness(*self._halved)) / 2
 
+    @cached_property
+    def _red_cell_cover(self) -> float:
+        return cells_of_radius(*self._halved, RED_CELL_UM / 2 / _HALVED_UM_PER_PX).cover
 
-def pattern_of(texture: Texture) -> Pattern:
-    film = texture.clear_of_rim
-    size = max(film.shape[1] // 2, 1), max(film.shape[0] // 2, 1)
-    halved = resample(texture.coarse, size)
-    halved_film = cast(Grey, cv2.resize(film, size, interpolation=cv2.INTER_NEAREST))
-    cover = cells_of_radius(halved, halved_film, RED_CELL_UM / 2 / _HALVED_UM_PER_PX).cover
-    return Pattern(cover, _evenness(halved, halved_film), *_two_tones(texture.coarse, film))
+    @cached_property
+    def _tones(self) -> _Tones:
+        return _two_tones(self._texture.coarse, self._texture.clear_of_rim)
+
+    @cached_property
+    def _halved(self) -> tuple[Grey, Grey]:
+        film = self._texture.clear_of_rim
+        size = max(film.shape[1] // 2, 1), max(film.shape[0] // 2, 1)
+        return resample(self._texture.coarse, size), cast(Grey, cv2.resize(film, size, interpolation=cv2.INTER_NEAREST))
 
 
 def is_stained(view: View, texture: Texture) -> bool:
@@ -86,19 +110,20 @@ def is_stained(view: View, texture: Texture) -> bool:
 def is_print(texture: Texture) -> bool:
     """Whether a frame holds thin strokes that run in lines. Blue or violet ink has the colour of a stain."""
     strokes = cv2.morphologyEx(texture.fine, cv2.MORPH_BLACKHAT, np.ones((_STROKE_PX,) * 2, np.uint8))
-    share = float(np.count_nonzero(strokes > _STROKE_DEPTH) / strokes.size)
+    share = cv2.countNonZero(cv2.inRange(strokes, (_STROKE_DEPTH + 1,), (255,))) / strokes.size
     return share > _ALL_STROKES or (share > _SOME_STROKES and _strongest_direction(texture) > _LINED)
 
 
 def _evenness(grey: Grey, film: Grey) -> float:
+    """Near 0.85 where the contrast is spread over the field, and 0.4 where a few white cells hold it all."""
     values = grey.astype(np.float32)
     band = cv2.GaussianBlur(values, (5, 5), 1) - cv2.blur(values, (9, 9))
     root_mean_square = cv2.norm(band, cv2.NORM_L2, film) / max(cv2.countNonZero(film), 1) ** 0.5
     return float(cv2.mean(np.abs(band), film)[0] / max(root_mean_square, 1e-6))
 
 
-def _two_tones(grey: Grey, film: Grey) -> tuple[float, float, float]:
-    """Otsu's split: the share of the variance that it explains, and the dark side's share and level."""
+def _two_tones(grey: Grey, film: Grey) -> _Tones:
+    """By Otsu's method."""
     shares = cv2.calcHist([grey], [0], film, [256], [0, 256]).ravel().astype(np.float64)
     shares /= max(shares.sum(), 1)
     dark = shares.cumsum()
@@ -109,7 +134,7 @@ def _two_tones(grey: Grey, film: Grey) -> tuple[float, float, float]:
     between = (mean * dark - dark_sums) ** 2 / (dark * (1 - dark)).clip(1e-6)
     split = between.argmax()
     variance = max(shares @ (levels - mean) ** 2, 1e-6)
-    return float(between[split] / variance), float(dark[split]), float(dark_sums[split] / max(dark[split], 1e-6))
+    return _Tones(between[split] / variance, dark[split], dark_sums[split] / max(dark[split], 1e-6))
 
 
 def _strongest_direction(texture: Texture) -> float:

@@ -1,16 +1,16 @@
 """Recognise film that any earlier frame showed, in a time that does not grow with the number of frames."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from smearbox.vision.motion import Relief, Shift
+from smearbox.vision.motion import Floats, Relief, Shift
 
 _REACH_PX = 6
-_SPACING_PX = 7
+_SPACING = np.ones((7, 7), np.uint8)
 _MOST_LANDMARKS = 400
 _OFFSETS = np.array(
     [(x, y) for x in range(-6, 7, 3) for y in range(-6, 7, 3) if (x, y) != (0, 0) and abs(x) + abs(y) < 12]
@@ -33,21 +33,20 @@ class Landmarks:
 
     x: NDArray[np.intp]
     y: NDArray[np.intp]
-    samples: NDArray[np.float32]
-
-    @property
-    def keys(self) -> NDArray[np.intp]:
-        return (self.samples > 0) @ _BITS
+    samples: Floats
+    keys: NDArray[np.intp]
 
 
 def landmarks_of(relief: Relief) -> Landmarks:
     smooth = cv2.GaussianBlur(relief.detail, (5, 5), 0)
-    darkest = cv2.erode(smooth, np.ones((_SPACING_PX,) * 2, np.uint8))
-    middle = np.s_[_REACH_PX:-_REACH_PX, _REACH_PX:-_REACH_PX]
-    y, x = (axis + _REACH_PX for axis in np.nonzero(((smooth == darkest) & (smooth < 0))[middle]))
-    strongest = np.argsort(smooth[y, x])[:_MOST_LANDMARKS]
-    x, y = x[strongest], y[strongest]
-    return Landmarks(x, y, smooth[y[:, None] + _OFFSETS[:, 1], x[:, None] + _OFFSETS[:, 0]].astype(np.float32))
+    darkest = cv2.erode(smooth, _SPACING)
+    spots = (smooth == darkest) & (smooth < 0)
+    spots[:_REACH_PX] = spots[-_REACH_PX:] = spots[:, :_REACH_PX] = spots[:, -_REACH_PX:] = False
+    at, width = np.flatnonzero(spots), smooth.shape[1]
+    if len(at) > _MOST_LANDMARKS:
+        at = at[np.argsort(smooth.take(at))[:_MOST_LANDMARKS]]
+    samples = cast(Floats, smooth.take(at[:, None] + _OFFSETS @ (1, width)))
+    return Landmarks(at % width, at // width, samples, (samples > 0) @ _BITS)
 
 
 class LandmarkIndex:
@@ -79,15 +78,19 @@ class LandmarkIndex:
     def guesses(self, landmarks: Landmarks) -> list[tuple[int, Shift]]:
         """Earlier frames that may show the same film, each with this frame's shift from it, likeliest first."""
         asked, found = self._look_up(landmarks)
-        shifts = np.column_stack([found["x"] - landmarks.x[asked], found["y"] - landmarks.y[asked]])
         frames = found["frame"].astype(np.int64)
+        backed = np.bincount(frames)[frames] >= _LEAST_VOTES
+        if not backed.any():
+            return []
+        asked, found, frames = asked[backed], found[backed], frames[backed]
+        shifts = np.column_stack([found["x"] - landmarks.x[asked], found["y"] - landmarks.y[asked]])
         # Two staggered grids, so that the votes for one shift are not split by the edge of a bin.
         cells = [(shifts + stagger) // _VOTE_BIN_PX & 0xFFFF for stagger in (0, _VOTE_BIN_PX // 2)]
         ballots = [frames << 33 | grid << 32 | cell[:, 0] << 16 | cell[:, 1] for grid, cell in enumerate(cells)]
         _, first, votes = np.unique(np.concatenate(ballots), return_index=True, return_counts=True)
-        backed = np.flatnonzero(votes >= _LEAST_VOTES)
+        elected = np.flatnonzero(votes >= _LEAST_VOTES)
         best: dict[int, Shift] = {}
-        for voter in first[backed[np.argsort(-votes[backed], kind="stable")]] % max(len(found), 1):
+        for voter in first[elected[np.argsort(-votes[elected], kind="stable")]] % len(found):
             best.setdefault(int(frames[voter]), tuple(shifts[voter].tolist()))
         return list(best.items())[:_MOST_GUESSES]
 
@@ -103,4 +106,6 @@ class LandmarkIndex:
             asked.append(asking)
             found.append(entries.view(np.uint8))
             at = entries["older"]
+            if not at.any():
+                break
         return np.concatenate(asked), np.concatenate(found).view(_ENTRY)

@@ -27,6 +27,8 @@ _GREY_LEVELS = 24
 _JPEG_QUALITY = 80
 
 _PEAKS_TRIED = 3
+# In standard deviations of the correlation. Unrelated frames give a highest peak of about four.
+_CHANCE_PEAK = 5.0
 _LEAST_OVERLAP = 0.06
 _LEAST_AGREEMENT = 0.25
 # Round cells line up by chance, and the fewer are compared the better they do.
@@ -60,7 +62,7 @@ class Relief:
         return cv2.mean(np.abs(self.detail), self.valid)[0] > _DISTINCT
 
     def to_jpeg(self) -> bytes:
-        grey = cv2.add(self.detail * _GREY_LEVELS, 128, dtype=cv2.CV_8U)  # type: ignore[call-overload]
+        grey = cv2.addWeighted(self.detail, _GREY_LEVELS, self.detail, 0, 128, dtype=cv2.CV_8U)
         return bytes(cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1])
 
     @classmethod
@@ -114,12 +116,15 @@ def find_motion(earlier: Relief, later: Relief) -> Match | None:
 def match_near(earlier: Relief, later: Relief, guess: Shift) -> Match | None:
     """The match within a few pixels of a guess, to a fraction of a pixel."""
     x, y = round(guess[0]), round(guess[1])
+    climbed = []
     for _ in range(_CLIMB_STEPS):
-        around = _products_around(earlier, later, x, y)
+        around = _fits_around(earlier, later, x, y)
         if around is None:
             return None
+        climbed.append((x, y))
         row, column = divmod(int(around.argmax()), 3)
-        if row == column == 1:
+        # At a shift of half a pixel, each of two neighbours can point to the other.
+        if (x + column - 1, y + row - 1) in climbed:
             break
         x, y = x + column - 1, y + row - 1
     else:
@@ -137,6 +142,7 @@ def _likely_shifts(earlier: Relief, later: Relief) -> Iterator[Shift]:
     first, second = (r.spectrum if r.spectrum.shape == shape else _spectrum(r.detail, shape) for r in (earlier, later))
     correlation = cv2.idft(cv2.mulSpectrums(first, second, 0, conjB=True), flags=cv2.DFT_REAL_OUTPUT)
     energy = math.sqrt(earlier.energy * later.energy)
+    chance = _CHANCE_PEAK * cv2.norm(correlation) / math.sqrt(correlation.size)
     highest = None
     for _ in range(_PEAKS_TRIED):
         _, height, _, (x, y) = cv2.minMaxLoc(correlation)
@@ -149,6 +155,8 @@ def _likely_shifts(earlier: Relief, later: Relief) -> Iterator[Shift]:
         total, pixels, shift = max((*_product_at(earlier, later, *shift), shift) for shift in shifts)
         if total > _LEAST_AGREEMENT / 2 * pixels * energy:
             yield shift
+        if height < chance:
+            return
 
 
 def _transform_shape(first: Relief, second: Relief) -> tuple[int, int]:
@@ -157,8 +165,7 @@ def _transform_shape(first: Relief, second: Relief) -> tuple[int, int]:
 
 
 def _spectrum(detail: Floats, shape: tuple[int, int]) -> Floats:
-    padded = np.zeros(shape, np.float32)
-    padded[: detail.shape[0], : detail.shape[1]] = detail
+    padded = cv2.copyMakeBorder(detail, 0, shape[0] - len(detail), 0, shape[1] - detail.shape[1], cv2.BORDER_CONSTANT)
     return cast(Floats, cv2.dft(padded))
 
 
@@ -174,17 +181,24 @@ def _product_at(earlier: Relief, later: Relief, x: int, y: int) -> tuple[float, 
     """The frames' product at a shift, and the number of pixels in it."""
     first, second = _overlap(earlier, later, x, y)
     part = earlier.detail[first]
+    if part.size < _least_shared_px(earlier, later):
+        return 0.0, part.size
     return float(np.einsum("ij,ij", part, later.detail[second])), part.size
 
 
-def _products_around(earlier: Relief, later: Relief, x: int, y: int) -> Floats | None:
-    """The frames' product at a shift and its eight neighbours, or None if they barely overlap."""
+def _least_shared_px(earlier: Relief, later: Relief) -> float:
+    return _LEAST_OVERLAP * min(earlier.detail.size, later.detail.size)
+
+
+def _fits_around(earlier: Relief, later: Relief, x: int, y: int) -> Floats | None:
+    """How well the frames fit at a shift and its eight neighbours, or None if they barely overlap."""
     first, second = _overlap(earlier, later, x, y)
     part, middle = earlier.detail[first], later.detail[second][1:-1, 1:-1]
-    if not middle.size or part.size < _LEAST_OVERLAP * min(earlier.detail.size, later.detail.size):
+    if not middle.size or part.size < _least_shared_px(earlier, later):
         return None
-    moved = np.lib.stride_tricks.as_strided(part, (3, 3, *middle.shape), 2 * part.strides)
-    return cast(Floats, np.einsum("yxij,ij->yx", moved, middle))
+    rows, columns = middle.shape
+    moved = (part[down : down + rows, across : across + columns] for down in range(3) for across in range(3))
+    return np.array([-cv2.norm(each, middle, cv2.NORM_L2SQR) for each in moved], np.float32).reshape(3, 3)
 
 
 def _shared_film(earlier: Relief, later: Relief, x: int, y: int) -> tuple[Floats, Floats, int]:
@@ -207,7 +221,7 @@ def _agree_throughout(first: Floats, second: Floats) -> bool:
 def _summit(heights: Floats) -> float:
     """Where a parabola through three heights peaks, from the middle one."""
     before, middle, after = heights.tolist()
-    return float((after - before) / max(2 * (2 * middle - before - after), 1e-9))
+    return float(min(max((after - before) / max(2 * (2 * middle - before - after), 1e-9), -1), 1))
 
 
 def _masked(values: Floats, mask: Grey) -> Floats:

@@ -1,21 +1,21 @@
 """Notice that the cells are no longer the size that the calibration says: someone has turned the nosepiece."""
 
 from collections import deque
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from smearbox.vision.round_cells import RED_CELL_UM, commonest_cells, diameters_px
 from smearbox.vision.texture import COARSE_UM_PER_PX, FINE_UM_PER_PX, Texture
 
 # Patients' red cells differ by a tenth, and by a fifth in iron deficiency. The next objective is 0.6 or less.
-_SAME_SIZE = 1.45
+_SAME_SIZE = 1.55
 _LEAST_COVER, _LEAST_CELLS = 0.12, 8
 
 _NUCLEUS_LEVEL = 125
 _SPECK_UM = 1.9
-_NUCLEUS_UM = (4.2, 11.0)
+_NUCLEUS_UM = (4.2, 13.0)
 _BLOBS_KEPT = 40
 _LEAST_GIANTS = 8
 
@@ -24,7 +24,7 @@ def red_cells_changed_size(texture: Texture) -> bool:
     """Whether a field is a sheet of round cells that are too small or too large to be red cells."""
     film = texture.film.repeat(2, axis=0).repeat(2, axis=1)
     radius_px = RED_CELL_UM / 2 / FINE_UM_PER_PX
-    cells = commonest_cells(texture.fine, film, radius_px / 3, radius_px * 3)
+    cells = commonest_cells(texture.fine, film, radius_px / 3, radius_px * 3, searched_radii=32)
     if cells.cover < _LEAST_COVER or len(cells.centres) < _LEAST_CELLS:
         return False
     size = float(np.median(diameters_px(texture.fine, cells))) / 2 / radius_px
@@ -39,7 +39,7 @@ class NucleusWatch:
 
     def observe(self, texture: Texture) -> None:
         # The largest go in last, so that a crowd of parasites cannot push out the white cells of its own field.
-        self._diameters_um.extend(np.sort(_dark_blobs_um(texture)).tolist())
+        self._diameters_um.extend(sorted(_dark_blobs_um(texture)))
 
     @property
     def changed_size(self) -> bool:
@@ -50,12 +50,15 @@ class NucleusWatch:
         return shrunk or giants >= max(_LEAST_GIANTS, nuclei)
 
 
-def _dark_blobs_um(texture: Texture) -> NDArray[np.float32]:
+def _dark_blobs_um(texture: Texture) -> Iterator[float]:
     """The widest circle inside each compact, dark thing."""
-    dark = (texture.coarse < _NUCLEUS_LEVEL).astype(np.uint8)
-    count, blobs, statistics, _ = cv2.connectedComponentsWithStats(dark)
-    radii = np.zeros(count, np.float32)
-    np.maximum.at(radii, blobs[dark > 0].astype(np.intp), cv2.distanceTransform(dark, cv2.DIST_L2, 3)[dark > 0])
-    diameters_um = 2 * radii * COARSE_UM_PER_PX
-    compact = statistics[:, cv2.CC_STAT_AREA] < 3 * np.pi * radii**2
-    return diameters_um[compact & (diameters_um > _SPECK_UM)]
+    dark = cv2.inRange(texture.coarse, (0,), (_NUCLEUS_LEVEL - 1,))
+    depth = cv2.distanceTransform(dark, cv2.DIST_L2, 3)
+    for outline in cv2.findContours(dark, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        x, y, width, height = cv2.boundingRect(outline)
+        if min(width, height) * COARSE_UM_PER_PX > _SPECK_UM:
+            box = np.s_[y : y + height, x : x + width]
+            radius = cv2.norm(depth[box], cv2.NORM_INF)
+            compact = cv2.countNonZero(dark[box]) < 3 * np.pi * radius * radius
+            if compact and 2 * radius * COARSE_UM_PER_PX > _SPECK_UM:
+                yield 2 * radius * COARSE_UM_PER_PX

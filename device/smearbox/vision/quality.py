@@ -41,7 +41,9 @@ _DIRECTIONS = ((1, 0), (0, 1), (1, 1), (1, -1))
 _LAGS_PX = (1, 2, 8)
 # With no detail at all, differences grow with the square of the lag: (2² - 1) / (8² - 2²).
 _NO_DETAIL = 0.05
-_DETAIL_NEEDED = 0.092
+_DETAIL_NEEDED = 0.09
+# What the steps between grey levels and between JPEG blocks add to a faint film's detail.
+_ROUNDING = 0.1
 _STREAKED = 1.4
 
 
@@ -58,20 +60,27 @@ def judge(view: View, texture: Texture) -> Quality:
     if reason := lighting_fault(view):
         return Quality(reason)
     differences = _differences(texture.fine, texture.clear_of_rim)
-    noise, _, spread = differences[:2].mean(axis=0)
+    noise, _, spread = ((differences[0] + differences[1]) / 2).tolist()
     if spread - noise < _LEAST_CONTRAST**2 or noise > _MOST_NOISE_SHARE * spread:
         return Quality(Reason.NOT_A_FILM if noise > _SENSOR_NOISE**2 else Reason.EMPTY)
     # Noise adds the same to every lag, so it cancels here. So does the strength of the stain.
-    detail = (differences[:, 1] - differences[:, 0]) / (differences[:, 2] - differences[:, 1]).clip(1e-6)
-    focus = _on_the_meter(float(detail.min()))
-    streaked = bool(detail.max() > _STREAKED * detail.min())
-    return Quality(Reason.BLURRED if focus < FOCUS_NEEDED else None, focus, streaked)
+    detail = [(two - one - _ROUNDING) / max(eight - two, 1e-6) for one, two, eight in differences.tolist()]
+    focus = _on_the_meter(min(detail))
+    return Quality(Reason.BLURRED if focus < FOCUS_NEEDED else None, focus, max(detail) > _STREAKED * min(detail))
 
 
 def focus_meter(picture: Picture, um_per_px: float) -> float:
     """From 0 to 1, for the live view. Under FOCUS_NEEDED a field is set aside."""
     view = normalise(picture, um_per_px, FINE_UM_PER_PX / 2)
     return judge(view, texture_of(view)).focus
+
+
+def is_grey(picture: Picture) -> bool:
+    """Whether a picture in a colour format shows something, but in no colour."""
+    step = max(1, min(picture.shape[:2]) // 48)
+    size = picture.shape[1] // step, picture.shape[0] // step
+    blue, green, red = cv2.split(cv2.resize(picture, size, interpolation=cv2.INTER_NEAREST))
+    return max(cv2.norm(other, green, cv2.NORM_INF) for other in (blue, red)) <= 3 and bool(np.ptp(green) > 32)
 
 
 def lighting_fault(view: View) -> Reason | None:
@@ -92,7 +101,8 @@ def _differences(fine: Grey, film: Grey) -> NDArray[np.float64]:
         return np.zeros((len(_DIRECTIONS), len(_LAGS_PX)))
 
     def moved(image: Grey, x: int, y: int) -> Grey:
-        return image[reach + y : height - reach + y, reach + x : width - reach + x]
+        # Every other row is sample enough.
+        return image[reach + y : height - reach + y : 2, reach + x : width - reach + x]
 
     here = moved(fine, 0, 0)
     mask = None

@@ -20,7 +20,6 @@ _ROUND = 0.55
 # A slope under this share of white for each radius is the grain of the background, and no cell's edge.
 _FAINTEST_EDGE = 0.03
 _SEARCH_RADIUS_PX = 5.0
-_SEARCH_SIDE_PX = 256
 _SIZES_PER_OCTAVE = 4
 _RAYS = 24
 _RAY_STEPS = np.linspace(0.6, 1.5, 37)
@@ -45,15 +44,16 @@ def cells_of_radius(grey: Grey, lit: Grey, radius_px: float) -> RoundCells:
         for slope, kernel in ((slope_x, ring), (slope_y, ring.T))
     )
     highest = cv2.dilate(cast(NDArray[np.float32], roundness), np.ones((2 * round(radius_px) + 1,) * 2, np.uint8))
-    rows, columns = np.nonzero((roundness == highest) & (highest > _ROUND) & (lit > 0))
+    rows, columns = divmod(np.flatnonzero((roundness == highest) & (highest > _ROUND) & (lit > 0)), grey.shape[1])
     cover = len(rows) * np.pi * radius_px**2 / max(cv2.countNonZero(lit), 1)
     return RoundCells(np.column_stack([columns, rows]).astype(np.float32), radius_px, cover)
 
 
-def commonest_cells(grey: Grey, lit: Grey, smallest_px: float, largest_px: float) -> RoundCells:
-    """Of all the radii in a range, the one whose cells fill the most film."""
+def commonest_cells(grey: Grey, lit: Grey, smallest_px: float, largest_px: float, *, searched_radii: int) -> RoundCells:
+    """Of all the radii in a range, the one whose cells fill the most of a square that is `searched_radii` wide."""
     none = RoundCells(np.zeros((0, 2), np.float32), smallest_px, 0.0)
-    return max(_cells_by_size(grey, lit, smallest_px, largest_px), key=lambda cells: cells.cover, default=none)
+    by_size = _cells_by_size(grey, lit, smallest_px, largest_px, round(searched_radii * _SEARCH_RADIUS_PX))
+    return max(by_size, key=lambda cells: cells.cover, default=none)
 
 
 def diameters_px(grey: Grey, cells: RoundCells) -> NDArray[np.float64]:
@@ -73,11 +73,11 @@ def diameters_px(grey: Grey, cells: RoundCells) -> NDArray[np.float64]:
     return cast(NDArray[np.float64], np.median(radii.sum(axis=1), axis=1))
 
 
-def _cells_by_size(grey: Grey, lit: Grey, smallest_px: float, largest_px: float) -> Iterator[RoundCells]:
+def _cells_by_size(grey: Grey, lit: Grey, smallest_px: float, largest_px: float, side_px: int) -> Iterator[RoundCells]:
     left, top, width, height = cv2.boundingRect(lit)
     for octave in np.arange(np.log2(smallest_px), np.log2(largest_px), 1 / _SIZES_PER_OCTAVE):
         shrink = float(2**octave / _SEARCH_RADIUS_PX)
-        size = [min(int(side / shrink), _SEARCH_SIDE_PX) for side in (width, height)]
+        size = [min(int(side / shrink), side_px) for side in (width, height)]
         if min(size) < 6 * _SEARCH_RADIUS_PX:
             return
         across, down = (round(side * shrink) for side in size)

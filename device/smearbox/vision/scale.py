@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from smearbox.errors import SmearboxError
 from smearbox.vision.detection import Picture
-from smearbox.vision.film_kind import is_print, pattern_of
+from smearbox.vision.film_kind import Pattern, is_print
 from smearbox.vision.normalise import View, normalise, resample
 from smearbox.vision.round_cells import RED_CELL_UM, commonest_cells, diameters_px
 from smearbox.vision.texture import Grey, texture_of
@@ -80,13 +80,15 @@ def _red_cell_diameters_px(picture: Picture) -> NDArray[np.float64]:
     green = cast(Grey, cv2.extractChannel(view.transmittance, 1))
     shrunk = view.source_px[0]
     smallest, largest = (RED_CELL_UM / 2 / scale / shrunk for scale in (COARSEST_UM_PER_PX, FINEST_UM_PER_PX))
-    cells = commonest_cells(green, view.lit, max(smallest, 4), max(largest, 4))
+    cells = commonest_cells(green, view.lit, max(smallest, 4), max(largest, 4), searched_radii=50)
     if cells.cover < _LEAST_COVER or len(cells.centres) < _LEAST_CELLS:
         return np.zeros(0)
     diameters = diameters_px(green, cells)
     # If these are red cells, then at the scale that they give, the picture is a thin film.
     texture = texture_of(replace(view, um_per_px=RED_CELL_UM / float(np.median(diameters))))
-    if _spread(diameters) > _MOST_SPREAD or pattern_of(texture).surely_thick or is_print(texture):
+    pattern = Pattern(texture)
+    thin = pattern.plainly_red_cells or not (pattern.surely_thick or is_print(texture))
+    if _spread(diameters) > _MOST_SPREAD or not thin:
         return np.zeros(0)
     return diameters * shrunk
 

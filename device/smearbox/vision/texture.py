@@ -40,8 +40,11 @@ def texture_of(view: View) -> Texture:
     zoom = view.um_per_px / COARSE_UM_PER_PX
     size = max(round(width * zoom), 1), max(round(height * zoom), 1)
     fine = resample(cast(Grey, cv2.extractChannel(view.transmittance, 1)), (2 * size[0], 2 * size[1]))
-    lit = cv2.resize(view.lit, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    outline = _outline_of(cast(Grey, lit))
+    lit = cast(Grey, cv2.resize(view.lit, size, interpolation=cv2.INTER_NEAREST_EXACT))
+    if cv2.countNonZero(lit) == lit.size:
+        corners = [(0, 0), (size[0] - 1, 0), (size[0] - 1, size[1] - 1), (0, size[1] - 1)]
+        return Texture(fine, resample(fine, size), np.array(corners, np.float32), lit, lit)
+    outline = _outline_of(lit)
     return Texture(fine, resample(fine, size), outline, *masks_of(outline, lit.shape))
 
 

@@ -1,32 +1,42 @@
 """Ways of moving over a film, and what reading that film once would give."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import cv2
 import numpy as np
-
 from not_films import streaked
+
+from smearbox.exam.terms import Film, Label
+from smearbox.reading.outcome import Reading
 from smearbox.reading.slide import SlideReader
 from smearbox.simulation.camera import SimulatedCamera
+from smearbox.simulation.slide import SimulatedSlide
 from smearbox.vision.bundle import load_bundle, shipped_path
 from smearbox.vision.calibration import Calibration
+from smearbox.vision.detection import Picture
 from smearbox.vision.detector import Detector
+from smearbox.vision.dust import DustWatch
 
 UM_PER_PX = 0.16
+# Parasites per uL at which a short sweep meets enough of them for 5% to mean something.
+DENSE = {Film.THICK: 60_000, Film.THIN: 500_000}
 
 
 @cache
-def shipped_detector(film):
+def shipped_detector(film: Film) -> Detector:
     return Detector(load_bundle(shipped_path(film)))
 
 
-def new_reader(film, um_per_px=UM_PER_PX, **options):
-    return SlideReader(shipped_detector(film), Calibration(um_per_px=um_per_px), **options)
+def new_reader(
+    film: Film, um_per_px: float = UM_PER_PX, min_score: float | None = None, dust: DustWatch | None = None
+) -> SlideReader:
+    return SlideReader(shipped_detector(film), Calibration(um_per_px=um_per_px), min_score, dust=dust)
 
 
-def read_all(reader, pictures, *, sweeping=False):
+def read_all(reader: SlideReader, pictures: Iterable[Picture], *, sweeping: bool = False) -> list[Reading]:
     readings = []
     for picture in pictures:
         readings.append(reader.sweep(picture) if sweeping else reader.press(picture))
@@ -34,11 +44,11 @@ def read_all(reader, pictures, *, sweeping=False):
     return readings
 
 
-def counts(readings):
+def counts(readings: Iterable[Reading]) -> Counter[Label]:
     return Counter(s.detection.label for reading in readings for s in reading.sightings if s.counted)
 
 
-def windows(picture, rows=3, columns=3, share=0.5):
+def windows(picture: Picture, rows: int = 3, columns: int = 3, share: float = 0.5) -> list[Picture]:
     """Overlapping windows that together cover a picture, row by row from the left."""
     height, width = (round(side * share) for side in picture.shape[:2])
     return [
@@ -48,7 +58,7 @@ def windows(picture, rows=3, columns=3, share=0.5):
     ]
 
 
-def pan(picture, steps=10):
+def pan(picture: Picture, steps: int = 10) -> list[Picture]:
     """The frames of a window that glides over a whole picture, to and fro."""
     height, width = picture.shape[0] // 4 * 2, picture.shape[1] // 4 * 2
     corners = np.array([(0, 0), (1, 0), (1, 0.5), (0, 0.5), (0, 1), (1, 1)])
@@ -65,12 +75,12 @@ class Stop:
     smeared: bool = False
 
 
-def wandering(seed, rows=3, row_um=350):
+def wandering(seed: int, rows: int = 3, row_um: float = 350) -> list[Stop]:
     """A hand on the stage: uneven rows that overlap, with back-tracking, refocusing, blur and jumps."""
     rng = np.random.default_rng(seed)
     stops = [Stop(0, 0)]
 
-    def go(dx_um, dy_um, step_um=None, smeared=False):
+    def go(dx_um: float, dy_um: float, step_um: float | None = None, smeared: bool = False) -> None:
         steps = max(round(np.hypot(dx_um, dy_um) / (step_um or rng.uniform(6, 16))), 1)
         for _ in range(steps):
             x, y = np.array([dx_um, dy_um]) / steps + rng.normal(0, 0.3, 2)
@@ -95,7 +105,7 @@ def wandering(seed, rows=3, row_um=350):
     return stops
 
 
-def frames_along(slide, stops):
+def frames_along(slide: SimulatedSlide, stops: Iterable[Stop]) -> Iterator[Picture]:
     camera = SimulatedCamera(slide)
     for stop in stops:
         camera.move_to(stop.x_um, stop.y_um)
@@ -103,7 +113,7 @@ def frames_along(slide, stops):
         yield streaked(camera.picture(), UM_PER_PX) if stop.smeared else camera.picture()
 
 
-def read_once(slide, stops):
+def read_once(slide: SimulatedSlide, stops: Sequence[Stop]) -> tuple[float, Counter[Label]]:
     """The area that the sharp frames showed, and the detector's counts on that film as whole pictures."""
     corners = np.array([(stop.x_um, stop.y_um) for stop in stops if not stop.smeared])
     origin = corners.min(axis=0) - 10
@@ -112,7 +122,7 @@ def read_once(slide, stops):
     shown = np.zeros((places.max(axis=0) + frame_px + 64)[::-1], np.uint8)
     for x, y in places:
         shown[y : y + frame_px[1], x : x + frame_px[0]] = 1
-    found = Counter()
+    found: Counter[Label] = Counter()
     for outline in cv2.findContours(shown, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         left, top, width, height = np.add(cv2.boundingRect(outline), (-60, -60, 120, 120)).tolist()
         camera = SimulatedCamera(slide, width_px=width, height_px=height)

@@ -1,0 +1,27 @@
+"""Read a field that is unrelated to any other."""
+
+from smearbox.reading.outcome import Reading, Sighting, listed_from
+from smearbox.reading.stopwatch import Stopwatch
+from smearbox.vision.detection import Picture
+from smearbox.vision.detector import Detector
+from smearbox.vision.normalise import TooMuchFilmError
+from smearbox.vision.quality import Reason
+
+
+def read_alone(detector: Detector, picture: Picture, um_per_px: float, min_score: float | None = None) -> Reading:
+    """There are no gates, and everything over its threshold counts. `min_score` lists weaker objects too."""
+    watch, thresholds = Stopwatch(), detector.bundle.card.thresholds
+    listed = listed_from(thresholds, min_score)
+    try:
+        view = detector.look(picture, um_per_px)
+    except TooMuchFilmError:
+        return Reading(Reason.TOO_LARGE)
+    watch.lap("normalising")
+    detections = detector.find(view, None if min_score is None else min(listed.values()))
+    sightings = tuple(
+        Sighting(detection, detection.score >= thresholds[detection.label], True, key)
+        for key, detection in enumerate(detections)
+        if detection.score >= listed[detection.label]
+    )
+    watch.lap("decoding", detector.network_ms)
+    return Reading(None, view.area_mm2, sightings, timings=watch.timings)
