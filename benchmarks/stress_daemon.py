@@ -190,6 +190,9 @@ def serve(rig: Rig, listener: socket.socket) -> None:
     # The faults are made on purpose. A traceback from a view is still shown.
     for name in ("smearbox.station.storage", "smearbox.hardware", "smearbox.web.security", "waitress"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
+    # So is all else from Python. LiteRT's own greeting, at each of hundreds of starts, is not.
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     sensor = _Sensor(rig)
     camera = LiveCamera(lambda: sensor, name=sensor.name, retry_s=0.2, frozen_s=0.5)
     with daemon(rig.data_dir, Microscope(camera, rig.um_per_px), _Host(rig), Settings(), demo=rig.demo) as app:

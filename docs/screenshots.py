@@ -1,6 +1,7 @@
 """Take the manual's screenshots again, from the demo in Chromium: python docs/screenshots.py"""
 
 import io
+import re
 import shutil
 import subprocess
 import sys
@@ -11,11 +12,11 @@ from PIL import Image
 from playwright.sync_api import Page, expect, sync_playwright
 
 IMAGES = Path(__file__).with_name("images")
-PHONE = {"viewport": {"width": 360, "height": 720}, "device_scale_factor": 2, "is_mobile": True, "has_touch": True}
+PHONE = {"viewport": {"width": 360, "height": 700}, "device_scale_factor": 2, "is_mobile": True, "has_touch": True}
 
 
 def shoot(page: Page, name: str) -> None:
-    page.wait_for_timeout(1200)
+    page.wait_for_timeout(2500)
     picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
     picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(IMAGES / f"{name}.png", optimize=True)
 
@@ -24,40 +25,36 @@ def tap(page: Page, name: str) -> None:
     page.get_by_role("button", name=name, exact=True).or_(page.get_by_role("link", name=name, exact=True)).first.tap()
 
 
-def count_until_enough(page: Page, url: str) -> None:
-    slide = page.request.get(f"{url}api/bench").json()["slide"]
-    while not slide["enough"]:
-        slide = page.request.post(f"{url}api/slides/{slide['id']}/press").json()["slide"]
+def count(page: Page, url: str, most: int = 500) -> None:
+    for _ in range(most):
+        if page.request.post(f"{url}api/slides/1/press").json()["slide"]["enough"]:
+            return
 
 
-def walk(page: Page, url: str) -> None:
+def read_a_positive(page: Page, url: str) -> None:
     page.goto(url)
     page.get_by_label("Age in years").fill("4")
     page.get_by_label("Female").check()
     shoot(page, "start")
     tap(page, "Start thick film")
-    for _ in range(12):
-        tap(page, "Count field")
-        page.wait_for_timeout(400)
+    expect(page.get_by_role("button", name="Count field")).to_be_visible()
+    count(page, url, most=15)
+    tap(page, "Review")
+    for card in range(3):
+        page.get_by_role("button", name="Yes", exact=True).nth(card).tap()
+    shoot(page, "review")
+    page.locator(".crop").first.tap()
+    shoot(page, "field")
+    page.goto(url)
+    count(page, url, most=1)
     shoot(page, "phone")
-    tap(page, "Sweep")
-    page.wait_for_timeout(9000)
-    shoot(page, "sweep")
     tap(page, "Park")
     page.get_by_role("link", name="DEMO-1").tap()
     tap(page, "Resume")
     shoot(page, "identify")
     tap(page, "This slide is on the stage")
     expect(page.get_by_role("button", name="Count field")).to_be_visible()
-    count_until_enough(page, url)
-    tap(page, "Review now")
-    for card in range(3):
-        page.get_by_role("button", name="Yes", exact=True).nth(card).tap()
-    shoot(page, "review")
-    page.locator(".crop").first.tap()
-    shoot(page, "field")
-    count_until_enough(page, url)
-    page.goto(url)
+    count(page, url)
     tap(page, "Review now")
     tap(page, "The rest: yes")
     page.get_by_label("P. falciparum").check()
@@ -67,13 +64,26 @@ def walk(page: Page, url: str) -> None:
     shoot(page, "result")
 
 
+def sweep(page: Page, url: str) -> None:
+    tap(page, "Next slide")
+    tap(page, "Start thick film")
+    tap(page, "Sweep")
+    expect(page.locator("[data-text=advice]")).to_contain_text(re.compile(r"^[5-9]%"), timeout=300_000)
+    shoot(page, "sweep")
+    tap(page, "Stop")
+    page.goto(f"{url}register")
+    shoot(page, "register")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         command = [sys.executable, "-m", "smearbox", "serve", "--demo", "--port", "0", "--data-dir", folder]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as demo:
             try:
                 browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-                walk(browser.new_page(**PHONE), demo.stdout.readline().split()[-1])
+                page, url = browser.new_page(**PHONE), demo.stdout.readline().split()[-1]
+                read_a_positive(page, url)
+                sweep(page, url)
             finally:
                 demo.terminate()
 

@@ -21,6 +21,11 @@ def test_it_reads_the_same_as_notepad_saves_it(tmp_path, content):
     assert settings.thresholds.negative_standard_fields == 100
 
 
+def test_the_ending_that_notepad_adds_and_a_capital_do_no_harm(tmp_path):
+    (tmp_path / "settings.toml.txt").write_text('language = "FR"')
+    assert load_settings(tmp_path).language == "fr"
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

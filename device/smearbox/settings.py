@@ -27,6 +27,11 @@ class Settings(BaseModel):
     threads: Annotated[int, Field(ge=1, le=64)] | None = None
     thresholds: Thresholds = Thresholds()
 
+    @field_validator("language", mode="before")
+    @classmethod
+    def _in_any_case(cls, code: Any) -> Any:
+        return code.strip().lower() or None if isinstance(code, str) else code
+
     @field_validator("thresholds", mode="before")
     @classmethod
     def _has_only_whole_numbers(cls, table: Any) -> Any:
@@ -41,7 +46,8 @@ def load_settings(data_dir: Path) -> Settings:
     """The defaults where there is no file."""
     path = data_dir / FILE_NAME
     try:
-        if not path.is_file():
+        # Notepad adds its own ending, and Windows hides it.
+        if not path.is_file() and not (path := data_dir / f"{FILE_NAME}.txt").is_file():
             return Settings()
         if path.stat().st_size > _MAX_BYTES:
             raise SettingsError(f"{path} is larger than {_MAX_BYTES >> 10} kB, so it is no settings file.")

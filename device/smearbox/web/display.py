@@ -57,6 +57,7 @@ def display(bench: Bench) -> dict[str, Any]:
             "suspects": words.whole(found.suspects),
             "confirmed": words.whole(found.confirmed),
             "density": wording.density(found.density),
+            "interval": words.interval_text(found.density) if found.density else "",
             "alert": words.alert(found.density, services().station.thresholds),
             "sweep": gettext("Stop") if bench.on_stage.sweeping else gettext("Sweep"),
         },

@@ -4,6 +4,7 @@ import { ask, backOnline, jsonOf, pause, post, showProblem, whileVisible } from 
 import { showBlob } from "./live.js";
 
 const MAP_INTERVAL_MS = 700;
+const NEWS_MS = 3500;
 const element = (id) => document.getElementById(id);
 const faults = element("faults");
 let bench = null;
@@ -19,7 +20,7 @@ function show(next) {
   if (display.layout !== faults.dataset.layout) {
     if (!document.querySelector("form[data-touched], form .error")) location.assign(location.pathname);
   } else if (element("press")) {
-    showCounts(former && display.attempts !== former.display.attempts);
+    showCounts(display.attempts !== (former?.display.attempts ?? Number(faults.dataset.attempts)));
   }
 }
 
@@ -44,7 +45,7 @@ function showCounts(isNews) {
   element("press").classList.toggle("primary", !slide.sweeping && !slide.enough);
   element("map").classList.toggle("large", slide.sweeping);
   if (isNews) {
-    element("news").animate({ opacity: [0.2, 1] }, 200);
+    element("news").animate({ opacity: [0.2, 1, 1], offset: [0, 0.05, 0.9] }, NEWS_MS);
     if (navigator.userActivation?.hasBeenActive) navigator.vibrate?.(display.tone === "good" ? 30 : [80, 60, 80]);
   }
 }
