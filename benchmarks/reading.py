@@ -56,7 +56,7 @@ def gates() -> Iterator[Promise]:
 
     frames = [not_films.page(ink, seed) for ink in not_films.INKS for seed in range(8)]
     frames += [not_films.static(), *map(not_films.plain, (0, 128, 255)), not_films.plain(128, sigma=30)]
-    tries = [_passes(*case) for case in product(Film, (0.06, 0.11, 0.22), frames)]
+    tries = [_passes(*case) for case in product(Film, (0.06, 0.11, 0.16, 0.22, 0.3), frames)]
     yield Promise("Pages, noise and plain frames that pass", f"{sum(tries)} of {len(tries)}", "none", not any(tries))
 
 

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from media import png_header, write_video
 from PIL import ExifTags, Image
 
-from media import png_header, write_video
 from smearbox.cli import main
 from smearbox.exam.terms import STANDARD_FIELD_MM2, Film
 from smearbox.simulation.camera import SimulatedCamera, Tour
@@ -132,7 +132,7 @@ def test_a_video_is_read_as_a_sweep(tmp_path):
     *frames, total = records(tmp_path / "sweep.MP4", *THIN)
     whole = records(tmp_path / "whole.png", *THIN)[-1]
     assert [frame["frame"] for frame in frames] == list(range(21))
-    assert total["area_mm2"] == pytest.approx(whole["area_mm2"], rel=0.05)
+    assert total["area_mm2"] == pytest.approx(whole["area_mm2"], rel=0.01)
     assert total["counts"]["rbc"] == pytest.approx(whole["counts"]["rbc"], rel=0.05)
 
 

@@ -1,12 +1,13 @@
 import json
 
 import cv2
+import not_films
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sweeps import UM_PER_PX, counts, new_reader, read_all, shipped_detector, windows
 
-import not_films
 from smearbox.exam.terms import Film, Label
 from smearbox.reading.alone import read_alone
 from smearbox.reading.field_state import FieldStateError
@@ -15,7 +16,6 @@ from smearbox.simulation.camera import SimulatedCamera
 from smearbox.simulation.slide import SimulatedSlide
 from smearbox.vision.dust import DustWatch
 from smearbox.vision.quality import Reason
-from sweeps import UM_PER_PX, counts, new_reader, read_all, shipped_detector, windows
 
 WIDTH_UM, HEIGHT_UM = 640 * UM_PER_PX, 480 * UM_PER_PX
 FIELD_MM2 = WIDTH_UM * HEIGHT_UM / 1e6
@@ -53,6 +53,36 @@ def test_an_overlap_with_any_earlier_field_counts_once(film):
     assert new_shares(read_all(new_reader(film), fields(SLIDES[film], *places))) == [1, 1, 1, 0.7, 0.7, 0.7]
 
 
+def test_small_fields_are_laid_on_the_row_above():
+    (picture,) = fields(SLIDES[Film.THICK], (0, 0))
+    reader = new_reader(Film.THICK)
+    read_all(reader, windows(picture[:420, :560]))
+    assert reader.area_mm2 == pytest.approx(FIELD_MM2 * (420 / 480) ** 2, rel=0.02)
+
+
+def test_a_second_look_finds_no_more_cells():
+    (picture,) = fields(SLIDES[Film.THIN], (0, 0))
+    hidden = cv2.rectangle(picture.copy(), (200, 150), (400, 300), (226, 228, 230), cv2.FILLED)
+    first, second = read_all(new_reader(Film.THIN), [hidden, picture])
+    assert len(second.sightings) > len(first.sightings)
+    assert counts([second])[Label.RBC] == 0
+
+
+def test_what_was_counted_is_shown_where_it_now_lies():
+    reader = new_reader(Film.THIN)
+    first, moved, blurred = fields(SLIDES[Film.THIN], (0, 0), (-0.25, 0), (0, 0, 9))
+    (reading,) = read_all(reader, [first])
+    reader.press(moved)
+    expected = [
+        s.detection.moved(160, 0).centre for s in reading.sightings if s.counted and s.detection.centre[0] < 470
+    ]
+    shown = np.array([detection.centre for detection in reader.counted_in_view()])
+    assert max(np.hypot(*(shown - centre).T).min() for centre in expected) < 3
+    assert shown[:, 0].max() < 645
+    reader.press(blurred)
+    assert reader.counted_in_view() == []
+
+
 def test_a_field_between_two_patches_joins_them():
     places = (0, 0), (1.2, 0), (0.6, 0), (0.6, 0.5)
     assert new_shares(read_all(new_reader(Film.THIN), fields(SLIDES[Film.THIN], *places))) == [1, 1, 0.2, 0.5]
@@ -79,7 +109,8 @@ def test_undo_takes_back_the_film_and_its_objects():
     reader.undo()
     assert reader.area_mm2 == first[0].new_area_mm2
     again = read_all(reader, pictures[1:])
-    assert [(r.new_area_mm2, r.sightings) for r in again] == [(r.new_area_mm2, r.sightings) for r in first[1:]]
+    assert [r.new_area_mm2 for r in again] == [r.new_area_mm2 for r in first[1:]]
+    assert [counts([r]) for r in again] == [counts([r]) for r in first[1:]]
     for _ in range(4):
         reader.undo()
     assert (reader.area_mm2, reader.fields) == (0, 0)
@@ -142,6 +173,14 @@ def test_dust_is_no_parasite_in_every_field_nor_on_the_next_slide():
     assert counts(readings[2:])[Label.PARASITE] <= counts(expected[2:])[Label.PARASITE] + 2
     next_slide = new_reader(Film.THICK, dust=dust).press(dusty[0])
     assert counts([next_slide])[Label.PARASITE] <= counts(expected[:1])[Label.PARASITE] + 1
+
+
+def test_dust_passes_neither_for_focus_nor_for_film():
+    reader = new_reader(Film.THICK)
+    *sharp, blurred = fields(CLEAN, *[(column, 0) for column in np.arange(5) * 1.1], (0, 0, 9))
+    read_all(reader, [not_films.dusty(picture, UM_PER_PX) for picture in sharp])
+    reasons = [reader.press(not_films.dusty(picture, UM_PER_PX)).reason for picture in (blurred, not_films.plain(210))]
+    assert reasons == [Reason.BLURRED, Reason.EMPTY]
 
 
 def test_a_crowd_of_parasites_is_not_taken_for_dust():

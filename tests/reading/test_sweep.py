@@ -1,13 +1,9 @@
 import cv2
+import not_films
 import numpy as np
 import pytest
-
-import not_films
-from smearbox.exam.terms import REFERENCE_CELL, Film, Label
-from smearbox.reading.alone import read_alone
-from smearbox.reading.outcome import Advice
-from smearbox.simulation.slide import SimulatedSlide
 from sweeps import (
+    DENSE,
     UM_PER_PX,
     Stop,
     counts,
@@ -19,6 +15,11 @@ from sweeps import (
     shipped_detector,
     wandering,
 )
+
+from smearbox.exam.terms import REFERENCE_CELL, Film, Label
+from smearbox.reading.alone import read_alone
+from smearbox.reading.outcome import Advice
+from smearbox.simulation.slide import SimulatedSlide
 
 FIELD_MM2 = 640 * 480 * UM_PER_PX**2 / 1e6
 THICK = SimulatedSlide(Film.THICK, parasites_per_ul=60_000)
@@ -38,7 +39,7 @@ def along(start_um, end_um, step_um=10):
 
 @pytest.mark.parametrize("film", Film)
 def test_a_wandering_sweep_counts_what_one_reading_of_the_film_would(film):
-    slide, stops = SimulatedSlide(film, parasites_per_ul=150_000), wandering(seed=0, rows=2, row_um=250)
+    slide, stops = SimulatedSlide(film, parasites_per_ul=DENSE[film]), wandering(seed=0, rows=2, row_um=250)
     readings = sweep(stops, slide)
     area_mm2, once = read_once(slide, stops)
     assert frames_counted(readings) * FIELD_MM2 == pytest.approx(area_mm2, rel=0.05)

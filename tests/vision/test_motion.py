@@ -1,8 +1,9 @@
-import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-
 import not_films
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from sweeps import UM_PER_PX
+
 from smearbox.exam.terms import Film
 from smearbox.simulation.camera import SimulatedCamera
 from smearbox.simulation.slide import SimulatedSlide
@@ -10,7 +11,6 @@ from smearbox.vision.landmarks import LandmarkIndex, landmarks_of
 from smearbox.vision.motion import find_motion, relief_of
 from smearbox.vision.normalise import normalise
 from smearbox.vision.texture import COARSE_UM_PER_PX, texture_of
-from sweeps import UM_PER_PX
 
 CAMERAS = {film: SimulatedCamera(SimulatedSlide(film, parasites_per_ul=0)) for film in Film}
 
@@ -24,6 +24,7 @@ def relief_at(film, x_um, y_um, focus_um=0.0, specks=0):
 
 
 @settings(max_examples=20)
+@example(Film.THICK, 0, COARSE_UM_PER_PX / 2)
 @given(st.sampled_from(Film), st.floats(-46, 46), st.floats(-34, 34))
 def test_any_shift_that_leaves_three_tenths_is_measured(film, x_um, y_um):
     match = find_motion(relief_at(film, 0, 0), relief_at(film, x_um, y_um))

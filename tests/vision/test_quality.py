@@ -1,15 +1,15 @@
 import json
 
 import cv2
+import not_films
 import numpy as np
 import pytest
+from sweeps import UM_PER_PX, new_reader
 
-import not_films
 from smearbox.exam.terms import Film
 from smearbox.simulation.camera import SimulatedCamera
 from smearbox.simulation.slide import SimulatedSlide
 from smearbox.vision.quality import FOCUS_NEEDED, Reason, focus_meter
-from sweeps import UM_PER_PX, new_reader
 
 FIELDS = {film: SimulatedCamera(SimulatedSlide(film)).picture() for film in Film}
 
@@ -36,7 +36,7 @@ def test_a_spoilt_field_is_set_aside_with_its_reason(film, fault):
 
 @pytest.mark.parametrize("ink", not_films.INKS)
 def test_a_photo_of_a_page_never_counts(ink):
-    for seed, um_per_px in enumerate((0.07, 0.11, 0.22)):
+    for seed, um_per_px in enumerate((0.07, 0.16, 0.11, 0.3)):
         page = not_films.page(ink, seed)
         assert not any(new_reader(film, um_per_px).press(page).used for film in Film)
 
@@ -45,6 +45,13 @@ def test_a_photo_of_a_page_never_counts(ink):
 @pytest.mark.parametrize("film", Film)
 def test_only_the_examinations_own_film_counts(examination, film):
     assert new_reader(examination).press(FIELDS[film]).reason == (None if film is examination else Reason.WRONG_FILM)
+
+
+@pytest.mark.parametrize("dye", [(1, 1, 1), (1.5, 1, 0.5), (1.2, 0.8, 1.2)], ids=["grey", "brown", "green"])
+def test_a_sheet_of_red_cells_is_a_thin_film_in_any_stain(dye):
+    passing = FIELDS[Film.THIN][..., 1:2] / 230
+    field = (passing ** np.array(dye) * (200, 215, 225)).clip(0, 255).astype(np.uint8)
+    assert [new_reader(film).press(field).reason for film in (Film.THIN, Film.THICK)] == [None, Reason.WRONG_FILM]
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 900), (900, 3), (20, 20), (90, 70)])

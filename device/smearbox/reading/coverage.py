@@ -16,6 +16,8 @@ _SAME_PASS_FIELDS = 24
 _MOST_PASSES = 3
 _SAME_PLACE_PX = 4.0
 _RELIEFS_AT_HAND = 8
+# A small frame holds too few landmarks, but is quick to compare whole: with as many recent fields as fill this.
+_COMPARED_PX = 30_000
 
 
 class Coverage:
@@ -67,6 +69,12 @@ class Coverage:
             if not self._implied(guess, links) and (match := match_near(self._relief(number), relief, shift)):
                 links.append((number, match.shift))
         return links
+
+    def recall(self, relief: Relief) -> list[Link]:
+        """Links to the fields before the last that a small frame shows."""
+        recent = self.layout.fields[-max(_COMPARED_PX // relief.detail.size, 1) : -1]
+        numbers = [field.state.number for field in reversed(recent) if field.state.relief]
+        return [(number, match.shift) for number in numbers if (match := find_motion(self._relief(number), relief))]
 
     def tighten(self, relief: Relief, known: Sequence[Link]) -> list[Link]:
         """The `known` links, and a direct one to each earlier pass over the same film."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from smearbox.exam.terms import Film
 from smearbox.reading.outcome import Advice
-from smearbox.vision.film_kind import Pattern, is_print, is_stained
+from smearbox.vision.film_kind import Pattern, is_stained
 from smearbox.vision.normalise import View
 from smearbox.vision.objective import NucleusWatch, red_cells_changed_size
 from smearbox.vision.quality import Reason, is_grey
@@ -36,7 +36,7 @@ class FilmGate:
         if joined and self._new_share < 1 and not self._nuclei.changed_size:
             return None
         pattern = Pattern(texture)
-        if not joined and _is_no_film(view, texture):
+        if not joined and (not is_stained(view, texture) or pattern.is_print):
             return _OTHER_FILM if pattern.plainly_red_cells and not is_grey(view.pixels) else _NOT_A_FILM
         if pattern.surely_thin:
             return _OTHER_FILM
@@ -49,12 +49,8 @@ def _thin_refusal(view: View, texture: Texture) -> Refusal | None:
     pattern = Pattern(texture)
     if pattern.plainly_red_cells:
         return _NOT_A_FILM if is_grey(view.pixels) else None
-    if _is_no_film(view, texture):
+    if not is_stained(view, texture) or pattern.is_print:
         return _NOT_A_FILM
     if pattern.surely_thick:
         return _OTHER_FILM
     return _OTHER_OBJECTIVE if not pattern.cells_explain_stain and red_cells_changed_size(texture) else None
-
-
-def _is_no_film(view: View, texture: Texture) -> bool:
-    return not is_stained(view, texture) or is_print(texture)

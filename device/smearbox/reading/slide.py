@@ -137,7 +137,7 @@ class SlideReader:
             return []
         rows, columns = last.relief.detail.shape
         objects = self._coverage.objects(self._coverage.beneath(last.links, (rows, columns)))
-        inside = ((objects["place"] >= 0) & (objects["place"] < (columns, rows))).all(axis=1)
+        inside = ((objects["place"] > -1) & (objects["place"] < (columns, rows))).all(axis=1)
         return as_detections(objects[inside], REFERENCE_CELL[self._card.film], self._zoom)
 
     def _read(self, picture: Picture, *, sweeping: bool) -> Reading:

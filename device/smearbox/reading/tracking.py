@@ -62,6 +62,8 @@ class Tracker:
         landmarks = None if well_known and not thorough else landmarks_of(relief)
         if landmarks:
             links = self._coverage.recognise(relief, landmarks, links)
+        if thorough and not links:
+            links = self._coverage.recall(relief)
         self.last = Position(relief, outline, tuple(self._coverage.tighten(relief, links)), step, landmarks)
         return self.last
 

@@ -23,9 +23,9 @@ _NUCLEUS_LEVEL = 90
 _LEAST_HUE = 0.13
 _STROKE_PX, _STROKE_DEPTH = 7, 30
 _DIRECTIONS = 18
-# Print puts five to ten times the mean energy into the direction of its lines, and a film one to three times.
-_LINED = 4.2
-_SOME_STROKES, _ALL_STROKES = 0.04, 0.6
+# Print puts four to fifteen times the mean energy into the direction of its lines, and a film one to three times.
+_FAINTLY_LINED, _LINED = 3.7, 4.2
+_SOME_STROKES, _MANY_STROKES, _ALL_STROKES = 0.04, 0.17, 0.6
 
 
 class _Tones(NamedTuple):
@@ -48,12 +48,21 @@ class Pattern:
     @property
     def plainly_red_cells(self) -> bool:
         """Nothing else looks like this, whatever its colour, and the cells have the size that the scale says."""
-        return self._red_cell_cover > _PLAINLY_RED_CELLS
+        # Letters are round too, but they are all strokes, and cells are solid.
+        return self._red_cell_cover > _PLAINLY_RED_CELLS and self._stroke_share < self._red_cell_cover / 2
+
+    @property
+    def is_print(self) -> bool:
+        """Whether the frame holds thin strokes that run in lines. Blue or violet ink has the colour of a stain."""
+        strokes = self._stroke_share
+        if not _SOME_STROKES < strokes <= _ALL_STROKES:
+            return strokes > _ALL_STROKES
+        return _strongest_direction(self._texture) > (_FAINTLY_LINED if strokes > _MANY_STROKES else _LINED)
 
     @property
     def cells_explain_stain(self) -> bool:
-        """Whether some of what is dark is round, and of a red cell's size."""
-        return self._red_cell_cover > self._tones.dark_share / 6
+        """Whether a fair part of what is dark is round, and of a red cell's size."""
+        return self._red_cell_cover > self._tones.dark_share / 3
 
     @property
     def surely_thin(self) -> bool:
@@ -76,6 +85,11 @@ class Pattern:
     @cached_property
     def _red_cell_cover(self) -> float:
         return cells_of_radius(*self._halved, RED_CELL_UM / 2 / _HALVED_UM_PER_PX).cover
+
+    @cached_property
+    def _stroke_share(self) -> float:
+        strokes = cv2.morphologyEx(self._texture.fine, cv2.MORPH_BLACKHAT, np.ones((_STROKE_PX,) * 2, np.uint8))
+        return cv2.countNonZero(cv2.inRange(strokes, (_STROKE_DEPTH + 1,), (255,))) / strokes.size
 
     @cached_property
     def _tones(self) -> _Tones:
@@ -105,13 +119,6 @@ def is_stained(view: View, texture: Texture) -> bool:
         return False
     blue, red = blue / green, red / green
     return math.hypot(blue - 1, red - 1) > _LEAST_HUE and blue < 1.25 and min(blue, red) < 0.95 and blue + red > 0.2
-
-
-def is_print(texture: Texture) -> bool:
-    """Whether a frame holds thin strokes that run in lines. Blue or violet ink has the colour of a stain."""
-    strokes = cv2.morphologyEx(texture.fine, cv2.MORPH_BLACKHAT, np.ones((_STROKE_PX,) * 2, np.uint8))
-    share = cv2.countNonZero(cv2.inRange(strokes, (_STROKE_DEPTH + 1,), (255,))) / strokes.size
-    return share > _ALL_STROKES or (share > _SOME_STROKES and _strongest_direction(texture) > _LINED)
 
 
 def _evenness(grey: Grey, film: Grey) -> float:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from smearbox.vision.round_cells import RED_CELL_UM, commonest_cells, diameters_px
+from smearbox.vision.round_cells import RED_CELL_SPREAD, RED_CELL_UM, commonest_cells, diameters_px, spread
 from smearbox.vision.texture import COARSE_UM_PER_PX, FINE_UM_PER_PX, Texture
 
 # Patients' red cells differ by a tenth, and by a fifth in iron deficiency. The next objective is 0.6 or less.
 _SAME_SIZE = 1.55
-_LEAST_COVER, _LEAST_CELLS = 0.12, 8
+_LEAST_COVER, _LEAST_CELLS = 0.16, 8
 
 _NUCLEUS_LEVEL = 125
 _SPECK_UM = 1.9
@@ -27,8 +27,8 @@ def red_cells_changed_size(texture: Texture) -> bool:
     cells = commonest_cells(texture.fine, film, radius_px / 3, radius_px * 3, searched_radii=32)
     if cells.cover < _LEAST_COVER or len(cells.centres) < _LEAST_CELLS:
         return False
-    size = float(np.median(diameters_px(texture.fine, cells))) / 2 / radius_px
-    return not 1 / _SAME_SIZE < size < _SAME_SIZE
+    sizes = diameters_px(texture.fine, cells) / 2 / radius_px
+    return spread(sizes) <= RED_CELL_SPREAD and not 1 / _SAME_SIZE < float(np.median(sizes)) < _SAME_SIZE
 
 
 class NucleusWatch:

@@ -14,6 +14,8 @@ from smearbox.vision.texture import Grey
 
 # A dried red cell on a thin film. The patients in three laboratories' sets lie within a tenth of it.
 RED_CELL_UM = 7.5
+# Red cells differ by less than this. The blots on a thick film, and the gaps in a clump, differ by more.
+RED_CELL_SPREAD = 0.11
 
 # 1 is an outline that brightens outwards all the way round. Touching cells hide a part of each other's.
 _ROUND = 0.55
@@ -71,6 +73,11 @@ def diameters_px(grey: Grey, cells: RoundCells) -> NDArray[np.float64]:
     radii = along[np.gradient(profiles, axis=1).argmax(axis=1)].reshape(-1, 2, _RAYS // 2)
     # Opposite rays are added, so that a centre which is a little off does not matter.
     return cast(NDArray[np.float64], np.median(radii.sum(axis=1), axis=1))
+
+
+def spread(values: NDArray[np.float64]) -> float:
+    """The standard deviation over the median, unmoved by a few strays."""
+    return float(1.4826 * np.median(np.abs(values / np.median(values) - 1)))
 
 
 def _cells_by_size(grey: Grey, lit: Grey, smallest_px: float, largest_px: float, side_px: int) -> Iterator[RoundCells]:

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from smearbox.errors import SmearboxError
 from smearbox.vision.detection import Picture
-from smearbox.vision.film_kind import Pattern, is_print
+from smearbox.vision.film_kind import Pattern
 from smearbox.vision.normalise import View, normalise, resample
-from smearbox.vision.round_cells import RED_CELL_UM, commonest_cells, diameters_px
+from smearbox.vision.round_cells import RED_CELL_SPREAD, RED_CELL_UM, commonest_cells, diameters_px, spread
 from smearbox.vision.texture import Grey, texture_of
 
 FINEST_UM_PER_PX, COARSEST_UM_PER_PX = 0.02, 0.75
@@ -20,8 +20,6 @@ FINEST_UM_PER_PX, COARSEST_UM_PER_PX = 0.02, 0.75
 _LONGEST_SIDE_PX = 1400
 _LEAST_COVER = 0.12
 _LEAST_CELLS = 5
-# Red cells differ by less than this. The blots on a thick film differ by more.
-_MOST_SPREAD = 0.11
 _LEAST_CELLS_IN_ALL = 10
 
 _LEAST_DIVISIONS = 3
@@ -50,7 +48,7 @@ def scale_from_red_cells(pictures: Iterable[Picture]) -> Scale:
             "Use sharp fields of a thin film, where the cells lie side by side."
         )
     diameters = np.concatenate(fields)
-    return Scale(RED_CELL_UM / float(np.median(diameters)), len(diameters), _spread(diameters))
+    return Scale(RED_CELL_UM / float(np.median(diameters)), len(diameters), spread(diameters))
 
 
 def scale_from_micrometer(picture: Picture, division_um: float = 10.0) -> Scale:
@@ -64,7 +62,7 @@ def scale_from_micrometer(picture: Picture, division_um: float = 10.0) -> Scale:
     if len(gaps) >= _LEAST_DIVISIONS:
         even = gaps[np.abs(gaps / np.median(gaps) - 1) < _MOST_UNEVEN_RULING]
         if len(even) >= max(_LEAST_DIVISIONS, 0.75 * len(gaps)):
-            return Scale(division_um / float(even.mean()) / view.source_px[0], len(even), _spread(even))
+            return Scale(division_um / float(even.mean()) / view.source_px[0], len(even), spread(even))
     raise ScaleError("No evenly ruled lines were found. Bring at least four of the micrometer's lines into focus.")
 
 
@@ -87,8 +85,8 @@ def _red_cell_diameters_px(picture: Picture) -> NDArray[np.float64]:
     # If these are red cells, then at the scale that they give, the picture is a thin film.
     texture = texture_of(replace(view, um_per_px=RED_CELL_UM / float(np.median(diameters))))
     pattern = Pattern(texture)
-    thin = pattern.plainly_red_cells or not (pattern.surely_thick or is_print(texture))
-    if _spread(diameters) > _MOST_SPREAD or not thin:
+    thin = pattern.plainly_red_cells or not (pattern.surely_thick or pattern.is_print)
+    if spread(diameters) > RED_CELL_SPREAD or not thin:
         return np.zeros(0)
     return diameters * shrunk
 
@@ -114,8 +112,3 @@ def _angle_across_lines(grey: Grey) -> float:
     smooth = cv2.GaussianBlur(small, (0, 0), 1)
     x, y = (cv2.Scharr(smooth, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
     return float(np.arctan2(2 * np.vdot(x, y), np.vdot(x, x) - np.vdot(y, y)) / 2)
-
-
-def _spread(values: NDArray[np.float64]) -> float:
-    """The standard deviation over the median, unmoved by a few strays."""
-    return float(1.4826 * np.median(np.abs(values / np.median(values) - 1)))
