@@ -11,11 +11,11 @@ from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
+from promises import Promise, promises_table
 from stress_daemon import Rig, Running, running
 from stress_phone import PATIENCE_S, Phone, appoint_reader, phone_of, require
 
 from smearbox.cli.bench_timing import Trial, interleave, timed
-from smearbox.cli.markdown import markdown_table
 from smearbox.exam.density import plain_density
 from smearbox.exam.result import HandCount, Method, Outcome, Result, Species
 from smearbox.exam.terms import Film
@@ -35,8 +35,6 @@ _REGISTER_PAGES = (
     *("/register?since=2026-03-20&until=2026-03-25", "/register?code=OPD&since=2026-03-20&until=2026-03-25"),
     "/quality/agreement",
 )
-
-Row = list[str]
 
 
 class _Watchers:
@@ -86,7 +84,7 @@ def _watching(daemon: Running, reader: Phone, slide_id: int) -> Iterator[_Watche
         yield watchers
 
 
-def press_row(folder: Path, film: Film, size: tuple[int, int], um_per_px: float, presses: int) -> Row:
+def press_row(folder: Path, film: Film, size: tuple[int, int], um_per_px: float, presses: int) -> Promise:
     """The same fields twice: with no phone open, for their own processing, and then with three."""
     rig, chance = Rig(folder, size, um_per_px), random.Random(0)
     rig.draw_film(presses, film)
@@ -103,7 +101,7 @@ def press_row(folder: Path, film: Film, size: tuple[int, int], um_per_px: float,
                     watchers.wait_until_all_show(bench["slide"]["fields"])
                     shown_ms.append((time.perf_counter() - started_s) * 1000)
     median_ms, most_ms = statistics.median(shown_ms), max(3 * own_ms, own_ms + 100)
-    return _row(
+    return Promise(
         f"Press to count on {PHONES} phones with live view: {film}, {size[0]} x {size[1]}",
         f"{median_ms:.0f} ms (slowest {max(shown_ms):.0f}); the field alone {own_ms:.0f} ms",
         f"at most {most_ms:.0f} ms",
@@ -111,7 +109,7 @@ def press_row(folder: Path, film: Film, size: tuple[int, int], um_per_px: float,
     )
 
 
-def memory_row(folder: Path, presses: int) -> Row:
+def memory_row(folder: Path, presses: int) -> Promise:
     """Both films, pressed and swept with three phones open, then reviewed, signed, printed and backed up."""
     peaks_mb = []
     for film in Film:
@@ -138,10 +136,10 @@ def memory_row(folder: Path, presses: int) -> Row:
                 phone.sign_in()
             peaks_mb.append(daemon.status("VmHWM") * 1024 / 1e6)
     figures = ", ".join(f"{film} {peak:.0f} MB" for film, peak in zip(Film, peaks_mb, strict=True))
-    return _row("Peak memory with a 12-megapixel camera", figures, f"at most {MOST_MB} MB", max(peaks_mb) <= MOST_MB)
+    return Promise("Peak memory with a 12-megapixel camera", figures, f"at most {MOST_MB} MB", max(peaks_mb) <= MOST_MB)
 
 
-def register_row(folder: Path, small: int, large: int, rounds: int) -> Row:
+def register_row(folder: Path, small: int, large: int, rounds: int) -> Promise:
     with ExitStack() as daemons:
         trials: dict[tuple[str, int], Trial] = {}
         for size in (small, large):
@@ -153,7 +151,7 @@ def register_row(folder: Path, small: int, large: int, rounds: int) -> Row:
         times = interleave(trials, rounds)
     ratios = {page: times[page, large].median() / times[page, small].median() for page in _REGISTER_PAGES}
     worst = max(ratios, key=lambda page: ratios[page])
-    return _row(
+    return Promise(
         f"The worst of {len(ratios)} register pages and searches, {large:,} / {small:,} examinations",
         f"{times[worst, large].median():.1f} / {times[worst, small].median():.1f} ms = {ratios[worst]:.2f} (`{worst}`)",
         "at most 2",
@@ -174,10 +172,6 @@ def _fill_register(data_dir: Path, examinations: int) -> None:
             add_result(connection, serial, signed)
 
 
-def _row(measure: str, figures: str, target: str, met: bool) -> Row:
-    return [measure, figures, target, "yes" if met else "**no**"]
-
-
 def daemon_table() -> str:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
@@ -187,7 +181,7 @@ def daemon_table() -> str:
             for film in Film
         ]
         rows += [memory_row(folder, presses=12), register_row(folder, 1_000, 100_000, rounds=15)]
-    return markdown_table(["The daemon", "Measured", "Target", "Met"], rows)
+    return promises_table(rows)
 
 
 if __name__ == "__main__":

@@ -130,7 +130,9 @@ class Microscopist:
         return case["slides"][0]
 
     def _press(self, slide_id: int, key: str) -> bool:
-        self._unanswered_press, self.if_done = (slide_id, key), self.known | Counter([("field", key, slide_id)])
+        # A union, since a press that is sent again must still count once.
+        field: Facts = Counter([("field", key, slide_id)])
+        self._unanswered_press, self.if_done = (slide_id, key), self.known | field
         used: bool = self.phone.post(f"/slides/{slide_id}/press", key=key)["last"]["used"]
         self.known = self.if_done = self.if_done if used else self.known
         self._unanswered_press = None

@@ -62,5 +62,5 @@ def test_files_past_the_limits_are_refused_under_a_memory_cap(tmp_path):
 
 
 def test_the_daemons_speed_rows_measure_something(tmp_path):
-    assert " ms" in press_row(tmp_path / "press", Film.THICK, (320, 240), 0.16, presses=4)[1]
-    assert "/" in register_row(tmp_path, 500, 600, rounds=1)[1]
+    assert " ms" in press_row(tmp_path / "press", Film.THICK, (320, 240), 0.16, presses=4).figure
+    assert "/" in register_row(tmp_path, 500, 600, rounds=1).figure

@@ -69,6 +69,9 @@ class Counting:
                     reader.restore(traces_of(connection, self.slide.id))
             except FieldStateError as error:
                 raise RefusedError(Refusal.COVERAGE_LOST) from error
+            # Signing drops the traces, and an amendment to "count pending" can open the slide again.
+            if reader.fields != self._ledger.fields:
+                raise RefusedError(Refusal.COVERAGE_LOST)
             self._reader, self._reading_with = reader, (detector, calibration)
         return self._reader
 
@@ -83,14 +86,16 @@ class Counting:
         attempt = Attempt(reason=reading.reason, hint=reading.advice, strong_suspect=reading.strong_suspect)
         if not reading.used:
             return reading, attempt
-        thresholds = detector.bundle.card.thresholds
-        sightings = [seen for seen in reading.sightings if seen.detection.score >= thresholds[seen.detection.label]]
-        field_id = self._store(picture, calibration.um_per_px, reading, sightings, moving, press_key)
+        field_id = self._store(picture, calibration.um_per_px, reading, moving, press_key)
         reader.commit(reading)
         self._assess()
         self.active_at = time.monotonic()
-        suspects = sum(seen.counted and _is_parasite(seen) for seen in sightings)
-        return reading, replace(attempt, field=field_id, cells=_cells(sightings), suspects=suspects)
+        suspects = sum(seen.counted and _is_parasite(seen) for seen in reading.sightings)
+        return reading, replace(attempt, field=field_id, cells=_cells(reading), suspects=suspects)
+
+    def counted_in_view(self) -> list[Detection]:
+        """Of the picture that was read last."""
+        return self._reader.counted_in_view() if self._reader else []
 
     def undo(self, field_id: int | None) -> None:
         """Take back the last field. With `field_id`, only if that is still the last."""
@@ -109,15 +114,8 @@ class Counting:
         for name in names:
             self._pictures.remove(name)
 
-    def _store(
-        self,
-        picture: Picture,
-        um_per_px: float,
-        reading: Reading,
-        sightings: list[Sighting],
-        moving: bool,
-        press_key: str | None,
-    ) -> int:
+    def _store(self, picture: Picture, um_per_px: float, reading: Reading, moving: bool, press_key: str | None) -> int:
+        sightings = reading.sightings
         suspects = [seen for seen in sightings if seen.fresh and _is_parasite(seen)]
         zoom = min(1.0, um_per_px / _FINEST_STORED_UM_PER_PX)
         size = round(picture.shape[1] * zoom), round(picture.shape[0] * zoom)
@@ -126,7 +124,7 @@ class Counting:
         others = [_zoomed(seen.detection, zoom) for seen in sightings if not (seen.fresh and _is_parasite(seen))]
         field = NewField(
             area_mm2=reading.new_area_mm2,
-            cells=_cells(sightings),
+            cells=_cells(reading),
             picture=name,
             width=size[0],
             height=size[1],
@@ -150,8 +148,8 @@ def _is_parasite(seen: Sighting) -> bool:
     return seen.detection.label is Label.PARASITE
 
 
-def _cells(sightings: list[Sighting]) -> int:
-    return sum(seen.counted and not _is_parasite(seen) for seen in sightings)
+def _cells(reading: Reading) -> int:
+    return sum(seen.counted and not _is_parasite(seen) for seen in reading.sightings)
 
 
 def _zoomed(detection: Detection, zoom: float) -> Detection:

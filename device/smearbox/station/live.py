@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import cv2
 
 from smearbox.exam.terms import Label
-from smearbox.reading.outcome import Reading
 from smearbox.records.pictures import encode
 from smearbox.vision.calibration import Calibration
 from smearbox.vision.detection import Detection, Picture
@@ -64,12 +63,9 @@ class LiveView:
             with suppress(TooMuchFilmError):
                 focus = focus_meter(frame, calibration.um_per_px)
                 detections = detector.detect(frame, calibration.um_per_px) if detector else []
-        self._show(frame, detections, focus, cost_s=time.perf_counter() - started)
+        self.show(frame, detections, focus, cost_s=time.perf_counter() - started)
 
-    def show_reading(self, frame: Picture, reading: Reading) -> None:
-        self._show(frame, [seen.detection for seen in reading.sightings if seen.counted], reading.focus)
-
-    def _show(self, frame: Picture, detections: Sequence[Detection], focus: float | None, *, cost_s: float = 0) -> None:
+    def show(self, frame: Picture, detections: Sequence[Detection], focus: float | None, *, cost_s: float = 0) -> None:
         """`cost_s` went into finding the boxes. The next picture waits twice as long, which leaves presses room."""
         zoom = min(1.0, _WIDTH_PX / max(frame.shape[:2]))
         small = resample(frame, (max(round(frame.shape[1] * zoom), 1), max(round(frame.shape[0] * zoom), 1))).copy()

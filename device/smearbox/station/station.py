@@ -15,6 +15,7 @@ from smearbox.hardware.camera import Camera
 from smearbox.hardware.clock import Clock
 from smearbox.hardware.feedback import Feedback
 from smearbox.reading.coverage_map import CoverageMap
+from smearbox.reading.outcome import Reading
 from smearbox.records.database import Database
 from smearbox.records.examinations import Patient
 from smearbox.records.faults import StorageError, StorageFault
@@ -264,7 +265,7 @@ class Station:
                 return answered
             reading, attempt = self._stage.press(on_stage, picture, press_key)
             if self.live.starved:
-                self.live.show_reading(picture, reading)
+                self._show(picture, reading)
             return attempt
 
         # Stills are taken and collected in the same order.
@@ -322,7 +323,10 @@ class Station:
             raise RefusedError(Refusal.STORAGE)
         reading = self._stage.sweep(frame)
         if self.live.wanted:
-            self.live.show_reading(frame, reading)
+            self._show(frame, reading)
+
+    def _show(self, picture: Picture, reading: Reading) -> None:
+        self.live.show(picture, self._stage.holding(None).counted_in_view(), reading.focus)
 
     def _preview(self, frame: Picture) -> None:
         detector = None if self._stage.obstacle() else self._stage.ready(None)[1]

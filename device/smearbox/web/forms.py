@@ -135,7 +135,7 @@ class ResultForm(_Amending):
         counted = None if parasites is cells is None else HandCount(int(parasites or 0), int(cells or 0))
         return Result(
             outcome,
-            self.method.data,
+            Method.BOTH if counted and self.method.data is Method.BOX else self.method.data,
             self.film.data,
             species=tuple(species for species in Species if species in self.species.data),
             stages=tuple(stage for stage in Stage if stage in self.stages.data),

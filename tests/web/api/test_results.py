@@ -80,10 +80,29 @@ def test_a_signed_slide_takes_no_more_fields_or_decisions(box):
     assert box.post(f"/slides/{slide['id']}/clear", 409)["code"] == "signed"
 
 
+def test_a_slide_that_an_amendment_reopens_never_counts_its_film_twice(box):
+    box.camera.tour = None
+    box.press(slide := box.start())
+    box.sign(slide, **NEGATIVE_BY_EYE)
+    pending = {"outcome": "positive", "method": "eye", "species": ["vivax"], "count_pending": True}
+    box.sign(slide, replaces=1, amendment="Second look", **pending)
+    box.post(f"/examinations/{slide['serial']}/slides", film="thick")
+    box.post(f"/slides/{slide['id']}/identify")
+    assert box.post(f"/slides/{slide['id']}/press", 409)["code"] == "coverage-lost"
+    box.post(f"/slides/{slide['id']}/clear")
+    assert box.press(slide)["slide"]["fields"] == 1
+
+
 def test_a_hand_count_uses_the_true_total_and_the_patients_own_white_cells(box):
     case = by_eye(box, white_cells_per_ul="6 500")
     signed = box.sign(case, outcome="positive", species=["vivax"], hand_parasites=130, hand_cells=260)["results"][0]
     assert (signed["method"], signed["density"]["per_ul"], signed["box_finding"]) == ("eye", 3250, None)
+
+
+def test_a_hand_count_is_never_reported_as_the_boxs(box):
+    box.decide(box.suspects(slide := with_suspects(box))[:1], "confirmed")
+    signed = box.sign(slide, outcome="positive", species=["vivax"], hand_parasites=100, hand_cells=200)["results"][0]
+    assert (signed["method"], signed["density"]["per_ul"]) == ("both", 4000)
 
 
 def test_a_slide_read_during_a_power_cut_keeps_its_own_time(box):
