@@ -93,6 +93,7 @@ def targets(times: Mapping[Hashable, Times], long_slide: int) -> Iterator[Promis
 @click.option("--long-slide", type=click.IntRange(10), default=2000, help="Fields on the long slide.")
 def main(peer_dir: Path, no_peer: bool, no_daemon: bool, rounds: int, long_slide: int) -> None:
     load = os.getloadavg()[0]
+    networks = converted_networks(PEER_UM_PER_PX)
     trials: dict[Hashable, Trial] = {}
     setups = []
     for film, sensor in product(Film, TIMES_THE_PEER):
@@ -106,7 +107,6 @@ def main(peer_dir: Path, no_peer: bool, no_daemon: bool, rounds: int, long_slide
     for film, nth in product(Film, (10, long_slide)):
         trials["field", film, nth] = nth_field_trial(Bench(film, WEBCAM), nth)
 
-    networks = converted_networks(PEER_UM_PER_PX)
     runtimes = {} if no_peer else RUNTIMES
     with nullcontext() if no_peer else open_peer(peer_dir) as peer:
         for threads in thread_counts():

@@ -1,5 +1,6 @@
 """Bare LiteRT networks to hold ours against."""
 
+import os
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -32,6 +33,7 @@ def converted_networks(peer_um_per_px: float) -> dict[str, tuple[bytes, float]]:
     """By name, the networks that need TensorFlow to be converted, each with its scale. None without it."""
     if not find_spec("tensorflow"):
         return {}
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     from smearbox_train.export import shipped_float, untrained_int8
 
     networks = {"Modified YOLOv3, INT8": (untrained_int8(_PAPER_RECIPE), peer_um_per_px)}

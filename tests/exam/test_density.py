@@ -83,6 +83,17 @@ def test_best_first_decisions_do_not_stand_for_the_weaker_suspects():
     assert not assess(film).density.provisional
 
 
+def test_before_the_sample_high_scores_outweigh_the_usual_false_rate():
+    # This much film usually gives 254 false suspects, but nine in ten of those score under 0.7.
+    def guessed(found):
+        film = tally(found, cells=210, standard_fields=100, performance=FALLIBLE)
+        film = decide(film, film.best(1), lambda _: CONFIRMED)
+        return round(assess(film).density.parasites * 0.8), cells_to_count(film, DEFAULTS)
+
+    assert guessed(suspects(100, score=0.8) + suspects(60, score=0.6, first_id=100)) == (160, 200)
+    assert guessed(suspects(16, score=0.8) + suspects(144, score=0.6, first_id=100)) == (1, 500)
+
+
 def test_the_sample_is_spread_over_all_scores_and_unmoved_by_decisions():
     film = tally(suspects(2400), cells=500)
     drawn = [suspect.id for suspect in film.sample(240)]

@@ -1,5 +1,6 @@
 """Parasites per microlitre, from counts that a detector made and a reader checked."""
 
+from bisect import bisect_right
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -107,13 +108,15 @@ def true_suspects(tally: Tally, thresholds: Thresholds) -> Estimate:
     drawn = [suspect for suspect in tally.sample(thresholds.sample_size) if suspect.id not in known]
     sure = [suspect for suspect in drawn if suspect.verdict is not Verdict.UNSURE]
     weaker = total - len(known)
+    among_known = sum(suspect.in_density for suspect in known.values())
     if sure and not unreviewed(drawn):
         true_share = share(sum(suspect.in_density for suspect in sure), len(sure), weaker)
     else:
         # Half a sample is the half that was easy to decide. Until it is whole, only the detector's record is a guide.
-        true_share = Estimate(max(0.0, 1 - tally.expected_false / max(weaker, 1)), 0.0, 1.0)
+        # The higher guess is the safer: it is not taken for a mild infection, and it brings the sample sooner.
+        guess = max(weaker - tally.expected_false, _true_by_scores(tally) - among_known, 0)
+        true_share = Estimate(min(guess / max(weaker, 1), 1.0), 0.0, 1.0)
 
-    among_known = sum(suspect.in_density for suspect in known.values())
     doubtful = sum(suspect.verdict is Verdict.UNSURE for suspect in known.values())
     among_weaker = true_share.times(weaker)
     value, low, high = (
@@ -154,6 +157,25 @@ def alert_percent(density: Density, thresholds: Thresholds) -> int | None:
     """The highest alert level that a thin film's parasitaemia has reached."""
     levels = (thresholds.very_high_percent, thresholds.high_percent)
     return next((level for level in levels if round(density.percent or 0, 6) >= level), None)
+
+
+def _true_by_scores(tally: Tally) -> float:
+    """The parasites that would explain how many suspects score high. This holds on a cleaner slide than usual too."""
+    performance = tally.performance
+    found, false = (
+        performance.sensitivity_at(performance.threshold),
+        performance.false_per_mm2_at(performance.threshold),
+    )
+    if not found or not false:
+        return 0.0
+    # The score that best parts the two kinds, and the share of each that reaches it.
+    gap, false_share, score = max(
+        (point.sensitivity / found - point.false_per_mm2 / false, point.false_per_mm2 / false, point.score)
+        for point in performance.curve
+        if point.score >= performance.threshold
+    )
+    high = bisect_right(tally.suspects, -score, key=lambda suspect: -suspect.score)
+    return (high - false_share * len(tally.suspects)) / gap if gap > 0 else 0.0
 
 
 def _chance_in(count: float) -> Estimate:

@@ -1,11 +1,12 @@
 """Tell a thin film from a thick one, and both from what is no film."""
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from smearbox.vision.normalise import View, resample
 from smearbox.vision.round_cells import RED_CELL_UM, cells_of_radius
@@ -24,8 +25,9 @@ _LEAST_HUE = 0.13
 _STROKE_PX, _STROKE_DEPTH = 7, 30
 _DIRECTIONS = 18
 # Print puts four to fifteen times the mean energy into the direction of its lines, and a film one to three times.
-_FAINTLY_LINED, _LINED = 3.7, 4.2
-_SOME_STROKES, _MANY_STROKES, _ALL_STROKES = 0.04, 0.17, 0.6
+_FAINTLY_LINED, _LINED, _PLAINLY_LINED = 3.5, 4.2, 5.5
+_SOME_STROKES, _ALL_STROKES = 0.04, 0.6
+_INK_TWO_TONE = 0.85
 
 
 class _Tones(NamedTuple):
@@ -48,16 +50,19 @@ class Pattern:
     @property
     def plainly_red_cells(self) -> bool:
         """Nothing else looks like this, whatever its colour, and the cells have the size that the scale says."""
-        # Letters are round too, but they are all strokes, and cells are solid.
-        return self._red_cell_cover > _PLAINLY_RED_CELLS and self._stroke_share < self._red_cell_cover / 2
+        return self._red_cell_cover > _PLAINLY_RED_CELLS and not self.is_print
 
-    @property
+    @cached_property
     def is_print(self) -> bool:
-        """Whether the frame holds thin strokes that run in lines. Blue or violet ink has the colour of a stain."""
+        """Whether the frame holds thin strokes that run in lines. Letters are round, and blue ink looks like stain."""
         strokes = self._stroke_share
         if not _SOME_STROKES < strokes <= _ALL_STROKES:
             return strokes > _ALL_STROKES
-        return _strongest_direction(self._texture) > (_FAINTLY_LINED if strokes > _MANY_STROKES else _LINED)
+        lined = _strongest_direction(self._texture)
+        if lined < _FAINTLY_LINED or lined > _PLAINLY_LINED:
+            return lined > _PLAINLY_LINED
+        # A scratch or a row of cells makes a line too, but cells are solid.
+        return strokes > self._red_cell_cover / 2 and (lined > _LINED or self._tones.explained > _INK_TWO_TONE)
 
     @property
     def cells_explain_stain(self) -> bool:
@@ -148,9 +153,21 @@ def _strongest_direction(texture: Texture) -> float:
     """The energy of the ink's layout in its strongest direction, over the mean of all directions."""
     film = texture.clear_of_rim
     darkness = cv2.subtract(cv2.blur(texture.coarse, (9, 9)), texture.coarse, mask=film, dtype=cv2.CV_32F).clip(0)
-    ink = np.sqrt(cv2.blur(darkness, (3, 3)).clip(0))
-    ink = (ink - cv2.blur(ink, (21, 21))) * cv2.createHanningWindow(ink.shape[::-1], cv2.CV_32F)
-    angles = np.arctan2(np.fft.fftfreq(ink.shape[0])[:, None], np.fft.rfftfreq(ink.shape[1]))
-    directions = (angles % np.pi / np.pi * _DIRECTIONS).astype(int) % _DIRECTIONS
-    energy = np.bincount(directions.ravel(), np.abs(np.fft.rfft2(ink)).ravel() ** 2)
+    ink = cv2.sqrt(cv2.blur(darkness, (3, 3)).clip(0))
+    ink -= cv2.blur(ink, (21, 21))
+    window, directions = _spectrum_layout(ink.shape)
+    padded = np.zeros((cv2.getOptimalDFTSize(len(ink)), directions.shape[1]), np.float32)
+    np.multiply(ink, window, out=padded[: len(ink), : ink.shape[1]])
+    spectrum = cv2.dft(padded, flags=cv2.DFT_COMPLEX_OUTPUT)[: len(directions)]
+    energy = np.bincount(directions.ravel(), (spectrum[..., 0] ** 2 + spectrum[..., 1] ** 2).ravel())
     return float(energy.max() / max(energy.mean(), 1e-9))
+
+
+@lru_cache(maxsize=2)
+def _spectrum_layout(shape: tuple[int, int]) -> tuple[cv2.typing.MatLike, NDArray[np.intp]]:
+    """A window for a picture, and the direction of each frequency in the half of its spectrum that is not a mirror."""
+    rows, columns = map(cv2.getOptimalDFTSize, shape)
+    angles = np.arctan2(np.fft.rfftfreq(rows)[:, None], np.fft.fftfreq(columns))
+    return cv2.createHanningWindow(shape[::-1], cv2.CV_32F), (angles / np.pi * _DIRECTIONS).astype(
+        np.intp
+    ) % _DIRECTIONS

@@ -85,8 +85,7 @@ def _red_cell_diameters_px(picture: Picture) -> NDArray[np.float64]:
     # If these are red cells, then at the scale that they give, the picture is a thin film.
     texture = texture_of(replace(view, um_per_px=RED_CELL_UM / float(np.median(diameters))))
     pattern = Pattern(texture)
-    thin = pattern.plainly_red_cells or not (pattern.surely_thick or pattern.is_print)
-    if spread(diameters) > RED_CELL_SPREAD or not thin:
+    if spread(diameters) > RED_CELL_SPREAD or pattern.surely_thick or pattern.is_print:
         return np.zeros(0)
     return diameters * shrunk
 
