@@ -1,8 +1,10 @@
 """Three partitions in one ordinary file. Nothing is mounted, and no device is opened."""
 
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from image_builder.boot import ROOT_LABEL
 from image_builder.tools import BuildError, output_of, run
@@ -57,9 +59,13 @@ def _room_mib(folder: Path, *, spare_mib: int) -> int:
 
 
 def _make_fat(image: Path, partition: Partition, files: Path) -> None:
-    where = ("--offset", str(partition.start // _SECTOR), image, str(partition.size // 1024))
-    output_of("mkfs.vfat", "-F", "32", "-s", "1", "-n", "SMEARBOX", *where)
-    run("mcopy", "-s", "-i", boot_drive(image), *sorted(files.iterdir()), "::")
+    with TemporaryDirectory(dir=image.parent) as scratch:
+        fat = Path(scratch) / "boot.img"
+        output_of("mkfs.vfat", "-F", "32", "-s", "1", "-n", "SMEARBOX", "-C", fat, str(partition.size // 1024))
+        run("mcopy", "-s", "-i", fat, *sorted(files.iterdir()), "::")
+        with fat.open("rb") as source, image.open("r+b") as target:
+            target.seek(partition.start)
+            shutil.copyfileobj(source, target)
 
 
 def _make_ext4(image: Path, partition: Partition, *options: str) -> None:

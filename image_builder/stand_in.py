@@ -39,9 +39,7 @@ def _kernel(flavour: str, *boards: str) -> _Package:
     files = {f"usr/lib/linux-image-{release}/{tree}": "stand-in" for tree in trees}
     files |= {f"usr/lib/modules/{release}/modules.{name}": "" for name in ("order", "builtin", "builtin.modinfo")}
     files |= {f"boot/vmlinuz-{release}": "stand-in", f"boot/config-{release}": "CONFIG_RD_ZSTD=y\n"}
-    hooks = (
-        f"depmod {release}\nrun-parts -a {release} -a /boot/vmlinuz-{release} /etc/kernel/postinst.d"
-    )
+    hooks = f"depmod {release}\nrun-parts -a {release} -a /boot/vmlinuz-{release} /etc/kernel/postinst.d"
     return _Package(f"linux-image-rpi-{flavour}", "raspi-firmware, initramfs-tools, kmod", files, hooks)
 
 

@@ -17,7 +17,6 @@ _AWAIT_BEEP = """(
 until read led < sim_gpio1/value && read buzzer < sim_gpio2/value && [ $led$buzzer = 11 ]; do sleep 0.1; done
 touch /tmp/beeped
 ) > /dev/null 2>&1 &"""
-_APPLICATION = "PYTHONPATH=/opt/smearbox/application:/opt/smearbox/libraries python3"
 
 
 def clock(rig: Rig) -> None:
@@ -43,15 +42,13 @@ def counting(rig: Rig) -> None:
 
 
 def operators(rig: Rig) -> None:
-    script = "from smearbox.cli.bench_operators import operators_table; print(operators_table())"
-    rows = re.findall(
-        r"(?m)^\| (thick|thin) .*\| +(\d+) +\| (.*?) +\| (.*?) +\|$", rig.guest.shell(f"{_APPLICATION} -c '{script}'")
-    )
+    table = rig.guest.shell("/usr/local/bin/smearbox bench --operators")
+    rows = re.findall(r"(?m)^\| (thick|thin) `(\w+)` +\| +(\d+) +\| (.*?) +\| (.*?) +\|$", table)
     show(len(rows) == len(Film), "both bundles load on aarch64")
-    for film, count, int8, delegated in rows:
+    for film, bundle, count, int8, delegated in rows:
         show(
             int8 == delegated == "all",
-            f"of the {film} bundle's {count} operators, {int8} are INT8, and XNNPACK takes {delegated}",
+            f"{film} bundle {bundle}: of {count} operators, {int8} are INT8, and XNNPACK takes {delegated}",
         )
 
 

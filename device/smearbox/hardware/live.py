@@ -14,6 +14,7 @@ from smearbox.vision.detection import Picture
 log = logging.getLogger(__name__)
 
 _FLAT_RANGE = 16
+_COMPARED_ROWS = slice(None, None, 8)
 
 
 class Sensor(Protocol):
@@ -49,7 +50,7 @@ class LiveCamera:
         self._sensor: Sensor | None = None
         self._exposure = Exposure()
         self._metered_at_s = 0.0
-        self._last: Picture | None = None
+        self._last_rows: Picture | None = None
 
     def frame(self) -> Picture:
         return self._picture(fresh=False)
@@ -85,10 +86,10 @@ class LiveCamera:
     def _new_picture(self, sensor: Sensor, *, fresh: bool) -> Picture:
         """A sensor's noise makes every picture differ from the last. One that does not was exposed earlier."""
         deadline_s = time.monotonic() + self._frozen_s
-        while _repeats(picture := sensor.capture(fresh=fresh), self._last):
+        while _repeats((picture := sensor.capture(fresh=fresh))[_COMPARED_ROWS], self._last_rows):
             if time.monotonic() > deadline_s:
                 raise CameraError(CameraFault.FROZEN, "The camera repeats one picture. Unplug it and plug it in again.")
-        self._last = picture
+        self._last_rows = picture[_COMPARED_ROWS].copy()
         return picture
 
     def _meter(self, sensor: Sensor, picture: Picture) -> None:
@@ -104,8 +105,8 @@ class LiveCamera:
         self._metered_at_s = time.monotonic()
 
 
-def _repeats(picture: Picture, last: Picture | None) -> bool:
-    if last is None or not np.array_equal(picture[::8], last[::8]):
+def _repeats(rows: Picture, last_rows: Picture | None) -> bool:
+    if last_rows is None or not np.array_equal(rows, last_rows):
         return False
     # With the lamp off, a working camera gives the same black again and again.
-    return int(np.ptp(picture[::8])) >= _FLAT_RANGE
+    return int(np.ptp(rows)) >= _FLAT_RANGE
