@@ -48,7 +48,9 @@ def quantize_model(
     mild = training.model_copy(update={"stain_spread": training.stain_spread / 2})
     batches = Batches(material, layout, mild)
     network = to_int8(model, [crop for step in range(_CALIBRATION_BATCHES) for crop in batches.pictures(step)])
-    outcomes, comparison, int8, float32 = [], {}, Int8Network(network), float_network(model)
+    int8, float32 = Int8Network(network), float_network(model)
+    outcomes: list[Outcome] = []
+    comparison: dict[str, tuple[float, float]] = {}
     for examiner in examiners:
         found = examiner.examine(int8)
         before, after = headline(examiner.examine(float32)), headline(found)

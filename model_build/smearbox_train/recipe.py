@@ -3,12 +3,22 @@
 import tomllib
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from smearbox.errors import SmearboxError
 from smearbox.exam.terms import Film
+from smearbox.vision.bundle import Card
 from smearbox_train.datasets import read_dataset
 from smearbox_train.datasets.fields import Dataset
 
@@ -27,6 +37,7 @@ class Credited(_Table):
     name: str
     credit: str = "not stated"
     terms: str = "not stated"
+    weight: NonNegativeFloat = 1
 
 
 class FieldSet(Credited):
@@ -34,9 +45,10 @@ class FieldSet(Credited):
 
     train: Path
     val: Path | None = None
-    weight: NonNegativeFloat = 1
     um_per_px: PositiveFloat | dict[int, PositiveFloat] | None = None
     classes: dict[str, str] = {}
+    # The share of its parasites that have no label.
+    missed: Annotated[float, Field(ge=0, lt=1)] = 0
     # On a thin film: the boxes surround the parasite, not its red cell.
     loose_boxes: bool = False
     # The same regions through a low-cost microscope, under the same file names.
@@ -51,7 +63,6 @@ class CropSet(Credited):
 
     train: Path
     um_per_px: PositiveFloat
-    weight: NonNegativeFloat = 1
 
 
 class Network(_Table):
@@ -74,8 +85,8 @@ class Training(_Table):
     stain_spread: NonNegativeFloat = 1
     grafts: Share = 0.3
     hard_negatives: Share = 0.2
-    # A suspect of this score in a fully labelled field may be a parasite that the labellers missed.
-    doubt_above: Share = 1
+    # What a parasite seen through low-cost optics counts for. Above 1, sensitivity holds there at precision's cost.
+    cheap_optics_recall: PositiveFloat = 1
     contrastive_weight: NonNegativeFloat = 0
 
 
@@ -87,16 +98,30 @@ class Recipe(_Table):
     sets: Annotated[tuple[FieldSet, ...], Field(min_length=1)]
     crops: tuple[CropSet, ...] = ()
 
+    @model_validator(mode="after")
+    def _crops_fit_the_network(self) -> Self:
+        if self.network.kind == "chibuta" and any(side % 32 for side in self.training.crop_px):
+            raise ValueError("the chibuta network takes a crop_px in multiples of 32")
+        return self
+
     def validation_sets(self, data: Path) -> list[Dataset]:
         return [entry.read(data / entry.val, self.film) for entry in self.sets if entry.val]
 
 
 def read_recipe(path: Path) -> Recipe:
+    return _checked(_read_tables(path, ()), str(path))
+
+
+def recipe_of(card: Card) -> Recipe:
+    return _checked(card.recipe, "The bundle's recipe")
+
+
+def _checked(tables: dict[str, object], source: str) -> Recipe:
     try:
-        return Recipe.model_validate(_read_tables(path, ()))
+        return Recipe.model_validate(tables)
     except ValidationError as error:
-        problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
-        raise RecipeError(f"{path}: {'; '.join(problems)}.") from error
+        problems = (f"{'.'.join(map(str, problem['loc'])) or 'recipe'}: {problem['msg']}" for problem in error.errors())
+        raise RecipeError(f"{source}: {'; '.join(problems)}.") from error
 
 
 def _read_tables(path: Path, children: tuple[Path, ...]) -> dict[str, object]:

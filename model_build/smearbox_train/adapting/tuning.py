@@ -10,7 +10,7 @@ from smearbox.vision.network import Network
 from smearbox_train import networks
 from smearbox_train.datasets.fields import Field
 from smearbox_train.quantizing import Quantized, quantize_model
-from smearbox_train.recipe import Recipe
+from smearbox_train.recipe import recipe_of
 from smearbox_train.samples.batches import Material
 from smearbox_train.samples.scenes import NO_STAGE, PARASITE, Scene, Thing, load_scene, touches
 from smearbox_train.scoring.outcomes import Examiner
@@ -29,7 +29,7 @@ _MARKED_WEIGHT, _UNMARKED_WEIGHT = 1.0, 0.3
 
 
 def tune(card: Card, weights: Path, fields: Sequence[Field], examiner: Examiner, steps: int) -> Quantized:
-    recipe = Recipe.model_validate(card.recipe)
+    recipe = recipe_of(card)
     training = recipe.training.model_copy(update=_TUNING | {"steps": steps, "round_steps": -(-steps // _ROUNDS)})
     recipe = recipe.model_copy(update={"training": training})
     scenes = [load_scene(field, card.film, card.um_per_px) for field in fields]

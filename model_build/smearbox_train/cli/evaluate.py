@@ -7,7 +7,7 @@ from smearbox.vision.bundle import load_bundle
 from smearbox.vision.network import Int8Network
 from smearbox_train.cli import data_option, labels_path, scale_option
 from smearbox_train.datasets import read_dataset
-from smearbox_train.recipe import Recipe
+from smearbox_train.recipe import recipe_of
 from smearbox_train.scoring.outcomes import Examiner
 from smearbox_train.scoring.thresholds import calibrate
 
@@ -34,7 +34,7 @@ def evaluate(
     loaded = load_bundle(bundle)
     card, network = loaded.card, Int8Network(loaded.network)
     datasets = [read_dataset(path, um_per_px=um_per_px, film=card.film) for path in labels]
-    datasets = datasets or Recipe.model_validate(card.recipe).validation_sets(data)
+    datasets = datasets or recipe_of(card).validation_sets(data)
     if not datasets:
         raise SmearboxError("The bundle's recipe has no validation set. Name the labelled fields to score it on.")
     by_set = {dataset.name: Examiner(dataset, card).examine(network) for dataset in datasets}

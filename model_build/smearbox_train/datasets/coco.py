@@ -4,6 +4,7 @@ import zipfile
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from pydantic import BaseModel, PositiveFloat, PositiveInt, ValidationError
 
@@ -69,9 +70,10 @@ def read_coco(path: Path | zipfile.Path, marker: Marker) -> Dataset:
     complete = file.info.complete
     if complete is None:
         complete = frozenset(mark.label for some in marks.values() for mark in some)
+    folder = cast(Path | zipfile.Path, path.parent)
     fields = tuple(
         Field(
-            path.parent / image.file_name.replace("\\", "/"),
+            folder / image.file_name.replace("\\", "/"),
             sizes[image.id],
             image.um_per_px,
             image.file_name if image.group is None else str(image.group),

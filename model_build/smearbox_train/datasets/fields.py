@@ -10,6 +10,7 @@ import numpy as np
 
 from smearbox.errors import SmearboxError
 from smearbox.exam.terms import Film, Label, Stage
+from smearbox.reading.pictures import read_picture
 from smearbox.vision.detection import Box, Picture
 
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
@@ -71,6 +72,8 @@ class Dataset:
 
 
 def load_picture(path: Path | zipfile.Path) -> Picture:
+    if isinstance(path, Path):
+        return read_picture(path)
     try:
         content = path.read_bytes()
     except (OSError, KeyError, zipfile.BadZipFile) as error:

@@ -21,7 +21,7 @@ _MIN_COVER = 0.97
 
 
 def registered_pairs(good: Dataset, low_cost: Path) -> Iterator[tuple[Field, Path, Picture, Similarity]]:
-    """Each field that lines up with the picture of its name in `low_cost`, and the map from its pixels to that one's."""
+    """Each field that lines up with the picture of its name in `low_cost`, and the map from its pixels to those."""
     twins = {path.stem.casefold(): path for path in pictures_in(low_cost)}
     lined_up = False
     for field in good.fields:

@@ -49,7 +49,7 @@ def _read_objects(file: Path, size: tuple[int, int], marker: Marker) -> list[Mar
             for event, node in events:
                 if event == pulldom.START_ELEMENT and isinstance(node, Element) and node.tagName == "object":
                     where = f"{file}, line {parser.getLineNumber()}"  # type: ignore[attr-defined]
-                    events.expandNode(node)
+                    events.expandNode(node)  # type: ignore[arg-type]
                     corners = [_text(node, tag) for tag in ("xmin", "ymin", "xmax", "ymax")]
                     name = _text(node, "name") or _text(node, "label")
                     marks += marker.mark(where, name, corners, size, unsure=_text(node, "difficult") == "1")

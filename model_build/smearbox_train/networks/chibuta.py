@@ -7,6 +7,7 @@ import numpy as np
 from keras import KerasTensor, layers
 
 from smearbox.vision.bundle import Head
+from smearbox_train.networks.upsampling import repeat
 from smearbox_train.recipe import RecipeError
 
 _STEM, _BOTTLENECKS = 24, (32, 64, 96, 160)
@@ -38,7 +39,7 @@ def body(picture: KerasTensor) -> tuple[KerasTensor, list[KerasTensor]]:
     features = [_separable(x, x.shape[-1])]
     for skip in (levels[-2], levels[-3]):
         width = skip.shape[-1]
-        x = layers.Concatenate()([layers.UpSampling2D()(x), skip])
+        x = layers.Concatenate()([repeat(x), skip])
         x = _pointwise(_depthwise(_pointwise(x, width)), width)
         features.insert(0, _separable(x, width))
     return deepest, features

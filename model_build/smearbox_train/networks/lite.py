@@ -8,6 +8,7 @@ import keras
 from keras import KerasTensor, layers
 
 from smearbox.vision.bundle import Head
+from smearbox_train.networks.upsampling import unfold
 
 HEADS = (Head(stride=8, anchors_um=((6.0, 6.0),)),)
 
@@ -19,7 +20,7 @@ def body(picture: KerasTensor, widths: tuple[int, int, int, int]) -> tuple[Keras
     x = _conv(_conv(x, quarter), eighth, stride=2)
     fine = _residual(x)
     deepest = _residual(_residual(_conv(fine, sixteenth, stride=2)))
-    context = layers.UpSampling2D(interpolation="bilinear")(_conv(deepest, eighth, kernel=1))
+    context = unfold(_conv(deepest, 4 * eighth, kernel=1, gain=1))
     return deepest, [_conv(layers.Add()([fine, context]), eighth)]
 
 

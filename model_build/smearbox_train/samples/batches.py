@@ -63,7 +63,7 @@ class _Places:
                 scene, thing = pool[rng.integers(len(pool))]
                 return scene, (thing.x, thing.y)
             luck -= share
-        scene = self._scenes[rng.integers(len(self._scenes))]
+        scene = self._scenes[int(rng.integers(len(self._scenes)))]
         spots = rng.integers(scene.lit.shape, size=(8, 2))
         row, column = spots[scene.lit[spots[:, 0], spots[:, 1]].argmax()] * scene.um_per_px
         return scene, (column, row)
@@ -88,13 +88,16 @@ class Batches:
         rng = np.random.default_rng([self._training.seed, 1, step])
         crops = [self._crop(side_px, side_px / float(np.median(sizes)), rng) for _ in range(self._training.batch)]
         targets = Targets(*map(np.stack, zip(*map(self._slots(side_px).targets, crops), strict=True)))
-        return _inputs([self._photograph(crop, rng) for crop in crops]), targets
+        cheap = rng.random(len(crops)) < self._training.cheap_optics
+        targets.kinds[cheap, :, PARASITE] *= self._training.cheap_optics_recall
+        return _inputs([self._photograph(*shot, rng) for shot in zip(crops, cheap, strict=True)]), targets
 
     def pictures(self, step: int) -> list[Picture]:
         """A batch's worth of transmittance, without targets."""
         rng = np.random.default_rng([self._training.seed, 3, step])
         side_px = self._training.crop_px[0]
-        return [self._photograph(self._crop(side_px, 1, rng), rng) for _ in range(self._training.batch)]
+        cheap = rng.random(self._training.batch) < self._training.cheap_optics
+        return [self._photograph(self._crop(side_px, 1, rng), each, rng) for each in cheap]
 
     def pairs(self, step: int) -> Floats:
         """Unaugmented regions through a good microscope, then the same regions through a low-cost one."""
@@ -133,9 +136,9 @@ class Batches:
             crop.things = [_seen_past(thing, inside_um, um_per_px) for thing in crop.things]
         return crop
 
-    def _photograph(self, crop: Crop, rng: Generator) -> Picture:
+    def _photograph(self, crop: Crop, cheap: bool, rng: Generator) -> Picture:
         density = optics.restain(crop.density, rng, self._training.stain_spread)
-        if rng.random() < self._training.cheap_optics:
+        if cheap:
             return optics.through_cheap_optics(density, crop.um_per_px, rng)
         return optics.through_good_optics(density)
 

@@ -45,7 +45,7 @@ def turn(rng: Generator, zoom: float = 1.0) -> Matrix:
 
 
 def warp(picture: NDArray[T], placing: Matrix, side_px: int, fill: float) -> NDArray[T]:
-    """`placing` maps the picture's pixels to the crop's, both measured from the corner, not the first pixel's centre."""
+    """`placing` maps the picture's pixels to the crop's, both measured from the corner, not a pixel's centre."""
     shifted = placing.copy()
     shifted[:, 2] += placing[:, :2].sum(axis=1) / 2 - 0.5
     return cast(NDArray[T], cv2.warpAffine(picture, shifted, (side_px, side_px), borderValue=(fill,) * 3))

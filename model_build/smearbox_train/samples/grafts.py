@@ -18,6 +18,7 @@ from smearbox_train.samples.crops import Crop, placing, turn, warp
 from smearbox_train.samples.scenes import CELL, DENSITY_OF, PARASITE, Scene, Status, Thing, touches
 
 _RING_UM = 4.0
+_DRAWN = 6
 
 
 class Graft(NamedTuple):
@@ -110,12 +111,9 @@ class RedCells:
 
     def _lend_inclusions(self, crop: Crop, hosts: list[Thing], rng: Generator) -> None:
         for index in rng.permutation(len(hosts))[:2]:
-            host, (_, _, inclusions) = hosts[index], self._cell(int(rng.integers(len(self._archive))))
-            # An inclusion that lay on its cell's rim was cut off with it.
-            if inclusions.infected and inclusions.density.max() < 0.15:
-                continue
+            host, (_, _, inclusions) = hosts[index], self._draw(rng)
             zoom = min(0.9 * min(host.width, host.height) / inclusions.size_um, 1.2)
-            _add(crop, inclusions, (host.x, host.y), zoom, rng.uniform(0.9, 2.0), rng)
+            _add(crop, inclusions, (host.x, host.y), zoom, rng.uniform(0.9, 1.6), rng)
             if inclusions.infected:
                 crop.things.append(host._replace(kind=PARASITE))
 
@@ -129,12 +127,23 @@ class RedCells:
         for x_um, y_um in rng.uniform(0, crop.side_um, (9, 2)).tolist():
             if any(math.hypot(x_um - other.x, y_um - other.y) < 7 for other in crop.things):
                 continue
-            outline, cell, _ = self._cell(int(rng.integers(len(self._archive))))
+            outline, cell, _ = self._draw(rng)
             dyed = (cell.density * contrast + outline[..., None] * dye * rng.uniform(0.85, 1.15)).clip(0)
             zoom = rng.uniform(0.85, 1.25)
             _add(crop, cell._replace(density=dyed.astype(np.float32)), (x_um, y_um), zoom, 1, rng)
             kinds = (CELL, PARASITE) if cell.infected else (CELL,)
             crop.things += [Thing(x_um, y_um, cell.size_um * zoom, cell.size_um * zoom, kind) for kind in kinds]
+
+    def _draw(self, rng: Generator) -> tuple[Floats, Graft, Graft]:
+        """Of a few cells, the most spotted of the first one's class.
+
+        That passes over infected cells whose parasite was cut off with their rim, which would teach
+        that a faint speck is a parasite, and favours the uninfected ones that carry such specks.
+        """
+        cells = [self._cell(index) for index in rng.integers(len(self._archive), size=_DRAWN).tolist()]
+        infected = cells[0][2].infected
+        alike = [cell for cell in cells if cell[2].infected == infected]
+        return max(alike, key=lambda cell: float(cell[2].density.max()))
 
     def _prepare(self, index: int) -> tuple[Floats, Graft, Graft]:
         """A cell's soft outline, its density against its own body, and its small dark inclusions alone."""
@@ -151,7 +160,8 @@ class RedCells:
         against_body = (density - DENSITY_OF[body.astype(int)]) * outline[..., None]
         inclusions = (density - smooth).clip(0) * outline[..., None]
         size_um = math.sqrt(size[0] * size[1]) * self._um_per_px
-        return outline, *(Graft(d, self._um_per_px, infected, size_um) for d in (against_body, inclusions))
+        whole = Graft(against_body, self._um_per_px, infected, size_um)
+        return outline, whole, whole._replace(density=inclusions)
 
 
 def _lifted(density: Floats) -> Floats:

@@ -31,7 +31,7 @@ def load_material(recipe: Recipe, data: Path) -> Material:
 def _load_set(entry: FieldSet, recipe: Recipe, data: Path) -> list[Scene]:
     dataset = entry.read(data / entry.train, recipe.film)
     scenes = {
-        field: load_scene(field, recipe.film, recipe.um_per_px, loose_boxes=entry.loose_boxes)
+        field: load_scene(field, recipe.film, recipe.um_per_px, loose_boxes=entry.loose_boxes, missed=entry.missed)
         for field in tqdm(dataset.fields, entry.name, leave=False, disable=None)
     }
     if entry.low_cost:

@@ -1,6 +1,7 @@
 """Let the model look over its training fields: for what fools it, and for what nobody labelled."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 
 from smearbox.exam.terms import Label
 from smearbox.vision.bundle import Layout
@@ -9,29 +10,40 @@ from smearbox.vision.network import Network
 from smearbox_train.samples.scenes import CELL, PARASITE, Scene, Status, Thing, touches
 
 # For each kind: from the first score a find is worth a thought, and from the second it is taken as a label.
-_NOTICED = {PARASITE: 0.12, CELL: 0.2}
-_BELIEVED = {PARASITE: 0.7, CELL: 0.5}
-_UNMARKED_DOUBT = 0.25
-_HARD_PER_SCENE = 12
+_NOTICED = {PARASITE: 0.2, CELL: 0.2}
+_BELIEVED = {PARASITE: 0.85, CELL: 0.5}
+_UNMARKED_DOUBT = 0.3
 
 
-def mine(scenes: Sequence[Scene], network: Network, layout: Layout, doubt_above: float) -> None:
-    """Set each scene's hard negatives, and its model-labelled things where its own labels are not complete."""
-    min_scores = {label: _NOTICED[kind] for kind, label in enumerate(layout.classes)}
+def mine(scenes: Sequence[Scene], network: Network, layout: Layout) -> None:
+    """Set the hard negatives of one set's scenes, and their model-labelled things where labels are missing."""
+    suspects: list[tuple[float, Thing, Scene]] = []
     for scene in scenes:
-        hard, guessed = [], []
-        for found in find_with(network, layout, scene.view(layout.um_per_px), min_scores):
-            kind = PARASITE if found.label is Label.PARASITE else CELL
-            if kind == CELL and scene.complete[CELL] and found.label is Label.RBC:
-                continue
-            thing = Thing(*found.centre, *found.box[2:], kind)
-            if any(mark.kind == kind and touches(mark, thing) for mark in scene.marked):
-                continue
-            doubt = doubt_above if scene.complete[kind] else _UNMARKED_DOUBT if kind == PARASITE else 0
-            if not scene.complete[kind] and found.score >= _BELIEVED[kind]:
-                guessed.append(thing)
-            elif found.score >= doubt:
-                guessed.append(thing._replace(status=Status.UNSURE))
-            elif kind == PARASITE:
-                hard.append(thing)
-        scene.hard, scene.guessed = hard[:_HARD_PER_SCENE], guessed
+        scene.hard, scene.guessed = [], []
+        for score, thing in _unmarked_finds(scene, network, layout):
+            if thing.kind == PARASITE and (scene.complete[PARASITE] or scene.missed):
+                suspects.append((score, thing, scene))
+            elif not scene.complete[thing.kind] and score >= _BELIEVED[thing.kind]:
+                scene.guessed.append(thing)
+            elif thing.kind == CELL or score >= _UNMARKED_DOUBT:
+                scene.guessed.append(thing._replace(status=Status.UNSURE))
+    # Where the labellers' misses can be counted, only that many suspects get the benefit of the doubt.
+    # Believing every strong one would teach the model its own mistakes, platelets above all.
+    missed = sum(s.missed / (1 - s.missed) for s in scenes for mark in s.marked if mark.kind == PARASITE)
+    for rank, (score, thing, scene) in enumerate(sorted(suspects, key=lambda suspect: -suspect[0])):
+        if rank < missed:
+            scene.guessed = [*(scene.guessed or []), thing._replace(status=Status.UNSURE)]
+        else:
+            # The stronger a false suspect, the more often it is drawn.
+            scene.hard += [thing] * math.ceil(12 * score**2)
+
+
+def _unmarked_finds(scene: Scene, network: Network, layout: Layout) -> Iterator[tuple[float, Thing]]:
+    min_scores = {label: _NOTICED[kind] for kind, label in enumerate(layout.classes)}
+    for found in find_with(network, layout, scene.view(layout.um_per_px), min_scores):
+        thing = Thing(*found.centre, *found.box[2:], layout.classes.index(found.label))
+        # The sets that have white cells miss some of them. Those that have red cells do not.
+        if found.label is Label.RBC and scene.complete[CELL]:
+            continue
+        if not any(mark.kind == thing.kind and touches(mark, thing) for mark in scene.marked):
+            yield found.score, thing

@@ -117,7 +117,7 @@ def _lamp(radius: float, rng: Generator) -> Floats:
 
 def _sense(exposed: Floats, rng: Generator) -> Picture:
     """Shot noise grows with the root of the light, and read noise adds to it."""
-    variance = cv2.max(exposed, 0.0) * rng.uniform(0, 0.25) ** 2 + rng.uniform(0, 1.5) ** 2
+    variance = exposed.clip(0) * rng.uniform(0, 0.25) ** 2 + rng.uniform(0, 1.5) ** 2
     noise = _white_noise(exposed.size)[rng.integers(2**16) :][: exposed.size].reshape(exposed.shape)
     return cast(Picture, cv2.convertScaleAbs(exposed + cv2.sqrt(variance) * noise))
 

@@ -40,13 +40,17 @@ class Thing(NamedTuple):
 
 @dataclass
 class Scene:
-    """`complete` says, for each kind, whether no mark means no object. Mining fills `guessed` and `hard`."""
+    """`complete` says, for each kind, whether no mark means no object. Mining fills `guessed` and `hard`.
+
+    `missed` is the share of parasites without a mark, where that is known.
+    """
 
     transmittance: Picture
     lit: NDArray[np.uint8]
     um_per_px: float
     marked: list[Thing]
     complete: tuple[bool, bool]
+    missed: float = 0
     low_cost: Picture | None = None
     guessed: list[Thing] | None = None
     hard: list[Thing] = field(default_factory=list)
@@ -70,14 +74,16 @@ class Scene:
         return View(transmittance, transmittance, resample(self.lit, size), um_per_px, (um_per_px, um_per_px))
 
 
-def load_scene(field: Field, film: Film, working_um_per_px: float, *, loose_boxes: bool = False) -> Scene:
+def load_scene(
+    field: Field, film: Film, working_um_per_px: float, *, loose_boxes: bool = False, missed: float = 0
+) -> Scene:
     view = normalise(load_picture(field.path), field.scale, max(field.scale, working_um_per_px / _OVERSAMPLING))
     labels = Label.PARASITE, REFERENCE_CELL[film]
     things = [_thing(mark, field.scale, loose_boxes) for mark in field.marks if mark.label in labels]
     if film is Film.THIN:
         things += _host_cells(things)
     complete = field.knows_all(labels[PARASITE]), field.knows_all(labels[CELL])
-    return Scene(view.transmittance, view.lit, view.um_per_px, things, complete)
+    return Scene(view.transmittance, view.lit, view.um_per_px, things, complete, 0 if field.uninfected else missed)
 
 
 def _thing(mark: Mark, um_per_px: float, loose_boxes: bool) -> Thing:

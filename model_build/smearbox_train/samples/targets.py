@@ -8,15 +8,16 @@ from numpy.typing import NDArray
 from smearbox.vision.bundle import Layout
 from smearbox.vision.decode import Floats
 from smearbox_train.samples.crops import Crop
-from smearbox_train.samples.scenes import CELL, NO_STAGE, PARASITE, Status
+from smearbox_train.samples.scenes import NO_STAGE, PARASITE, Status
 
 MAX_THINGS, BAG = 32, 12
 # Labels are not centred exactly, so a thing is found if any slot this near to its mark fires.
 _BAG_RADIUS_UM, _LOOSE_BAG_RADIUS_UM = 1.3, 3.0
+_HOST_CELL_MARGIN_UM = 1.0
 # The smallest labelled boxes hold a chromatin dot without its ring.
 _MIN_BOX_UM = 3.5
-# So near to a crop's edge, too little of a thing shows to judge it.
-_EDGE_UM = {PARASITE: 2.0, CELL: 0.8}
+# So near to a crop's edge, too little of a thing shows to judge it. A red cell's parasite may lie off its centre.
+_EDGE_UM, _HOST_CELL_EDGE_UM = 0.7, 2.5
 
 
 class Targets(NamedTuple):
@@ -24,7 +25,7 @@ class Targets(NamedTuple):
 
     background: Floats  # (slots, kinds): how much a score there counts as false
     bags: NDArray[np.int32]  # (things, BAG): the slots of which one must fire
-    kinds: Floats  # (things, kinds): one-hot, or zero for padding
+    kinds: Floats  # (things, kinds): how much each counts, or zero for padding
     boxes: Floats  # (slots, 4)
     box_weights: Floats  # (slots,)
     stages: Floats  # (slots, stages): weighted one-hot
@@ -70,13 +71,19 @@ class Slots:
             if thing.status is Status.ABSENT:
                 result.background[distance < body, thing.kind] = 1
                 continue
-            bag = self._bag(distance, size, radius)
+            # An infected cell may be told by its parasite, wherever in the cell that lies.
+            hosted = bool(self._stages) and thing.kind == PARASITE and thing.status is Status.SURE
+            bag = self._bag(distance, size, _LOOSE_BAG_RADIUS_UM if hosted else radius)
             inset = min(thing.x, thing.y, crop.side_um - thing.x, crop.side_um - thing.y)
-            doubtful = thing.status is Status.UNSURE or inset < _EDGE_UM[thing.kind] or index >= MAX_THINGS
-            result.background[:, thing.kind] *= ((distance - body) / body + (not doubtful) * 0.3).clip(0, 1) ** 2
+            cut_off = inset < (_HOST_CELL_EDGE_UM if hosted else _EDGE_UM)
+            doubtful = thing.status is Status.UNSURE or cut_off or index >= MAX_THINGS
+            outside = (distance - body - hosted * _HOST_CELL_MARGIN_UM) / body
+            result.background[:, thing.kind] *= (outside + (not doubtful) * 0.3).clip(0, 1) ** 2
             result.background[bag, thing.kind] = 0
             if not doubtful:
-                result.bags[index], result.kinds[index, thing.kind] = np.resize(bag, BAG), 1
+                # A cell that the edge cuts counts for less, and so ranks below the whole ones.
+                shown = 1 if thing.kind == PARASITE else min(max(inset / thing.width * 2, 0.5), 1) ** 2
+                result.bags[index], result.kinds[index, thing.kind] = np.resize(bag, BAG), shown
             if thing.status is Status.SURE and inset > 0:
                 near = bag if self._anchored else np.flatnonzero(distance < body + 0.5)
                 result.boxes[near, :2] = offsets[near] / self._cell_um[near, None]

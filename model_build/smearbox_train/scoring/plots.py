@@ -48,7 +48,9 @@ def plot_worst_errors(outcomes: Sequence[Outcome], threshold: float, path: Path)
         "Missed parasites": sorted((error for error in missed if error[0] < threshold), key=lambda error: error[0]),
     }
     figure = Figure((12, 7.6), layout="constrained")
-    for part, (title, errors) in zip(figure.subfigures(2), sheets.items(), strict=True):
+    halves = figure.add_gridspec(2)
+    for half, (title, errors) in enumerate(sheets.items()):
+        part = figure.add_subfigure(halves[half])
         part.suptitle(title)
         for index, (score, field, centre) in enumerate(errors[:_WORST]):
             axes = part.add_subplot(_WORST // _PER_ROW, _PER_ROW, index + 1)

@@ -6,14 +6,16 @@ import numpy as np
 
 from smearbox.errors import SmearboxError
 from smearbox.exam.performance import OperatingPoint, Performance
-from smearbox.exam.terms import Label
+from smearbox.exam.terms import STANDARD_FIELD_MM2, Label
 from smearbox_train.scoring.figures import Ranking, fully_labelled
 from smearbox_train.scoring.outcomes import MIN_SCORE, Outcome
 
-SCORES = [round(score, 2) for score in np.arange(MIN_SCORE, 0.995, 0.01).tolist()]
+SCORES = [percent / 100 for percent in range(round(MIN_SCORE * 100), 100)]
 # A miss costs more than a suspect that a reader rejects.
 _RECALL_WEIGHT = {Label.PARASITE: 1.5, Label.WBC: 1.0, Label.RBC: 1.0}
 _AS_GOOD = 0.01
+# Most patients have no parasites, and most labelled fields do, so the uninfected ones get a limit of their own.
+_UNINFECTED_FALSE_PER_MM2 = 2 / STANDARD_FIELD_MM2
 
 
 def rates(outcomes: Sequence[Outcome], label: Label) -> tuple[Ranking, Ranking]:
@@ -34,7 +36,14 @@ def choose_threshold(outcomes: Sequence[Outcome], label: Label) -> float:
     right = np.array([marked.counts_from(score)[0] for score in SCORES])
     wrong = np.array([judged.counts_from(score)[1] for score in SCORES]) * marked.film_mm2 / judged.film_mm2
     measure = (1 + weight) * right / (weight * marked.labelled + right + wrong)
-    return SCORES[int(np.argmax(measure >= measure.max() - _AS_GOOD))]
+    best = SCORES[int(np.argmax(measure >= measure.max() - _AS_GOOD))]
+    return max(best, _quiet_on_uninfected(outcomes)) if label is Label.PARASITE else best
+
+
+def _quiet_on_uninfected(outcomes: Sequence[Outcome]) -> float:
+    false = Ranking.of([outcome for outcome in outcomes if outcome.field.uninfected], Label.PARASITE)
+    allowed = _UNINFECTED_FALSE_PER_MM2 * false.film_mm2
+    return next((score for score in SCORES if false.counts_from(score)[1] <= allowed), SCORES[-1])
 
 
 def curve(outcomes: Sequence[Outcome]) -> tuple[OperatingPoint, ...]:

@@ -16,8 +16,8 @@ from smearbox_train import networks
 from smearbox_train.recipe import Recipe, RecipeError
 from smearbox_train.samples.material import load_material
 from smearbox_train.samples.scenes import Status
-from smearbox_train.scoring.outcomes import Examiner
 from smearbox_train.scoring.figures import headline
+from smearbox_train.scoring.outcomes import Examiner
 from smearbox_train.training.trainer import Trainer
 
 _PLAN, _CHECKPOINT, _WEIGHTS, _LOG = "plan.json", "checkpoint.npz", "weights.npz", "log.jsonl"

@@ -84,7 +84,8 @@ class Trainer:
         with tqdm(total=training.steps, initial=self.steps_done, unit="step", disable=None) as progress:
             while (first := self.steps_done) < training.steps:
                 if first or self._pretrained:
-                    mine(material.scenes, self.network, self._layout, training.doubt_above)
+                    for scenes, _ in material.sets:
+                        mine(scenes, self.network, self._layout)
                 batches, losses = Batches(material, self._layout, training), []
                 for step in range(first, min(first + training.round_steps, training.steps)):
                     pairs = batches.pairs(step) if training.contrastive_weight else None

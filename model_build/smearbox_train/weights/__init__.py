@@ -7,7 +7,7 @@ import keras
 from smearbox.exam.terms import Film
 from smearbox.vision.bundle import load_bundle, shipped_path
 from smearbox_train import networks
-from smearbox_train.recipe import Recipe
+from smearbox_train.recipe import recipe_of
 
 
 def shipped_weights(film: Film) -> Path:
@@ -16,6 +16,6 @@ def shipped_weights(film: Film) -> Path:
 
 def shipped_model(film: Film) -> keras.Model:
     card = load_bundle(shipped_path(film)).card
-    model = networks.build(Recipe.model_validate(card.recipe), card)
+    model = networks.build(recipe_of(card), card)
     networks.load_weights(model, shipped_weights(film))
     return model

@@ -1,0 +1,72 @@
+import json
+import re
+
+import pytest
+
+from smearbox.exam.terms import Film, Label, Stage
+from smearbox.vision.bundle import load_bundle, shipped_path
+from smearbox.vision.detection import Detection
+from smearbox_train.datasets.fields import Field, Mark
+from smearbox_train.scoring.figures import at_thresholds, headline, with_intervals
+from smearbox_train.scoring.outcomes import judge
+from smearbox_train.scoring.papers import paper_metrics
+
+
+def box(place):
+    return place * 100.0, 0.0, 20.0, 20.0
+
+
+def outcome(marks, scores, *, group="a", complete=(Label.PARASITE,)):
+    """`scores` holds each detection's score by its place."""
+    field = Field("field.png", (1000, 100), 0.2, group, tuple(marks), frozenset(complete))
+    return judge(field, Film.THICK, 0.01, [Detection(Label.PARASITE, s, box(place)) for place, s in scores.items()])
+
+
+MARKS = [Mark(Label.PARASITE, box(0)), Mark(Label.PARASITE, box(1)), Mark(Label.PARASITE, box(2))]
+
+
+def test_a_worked_example():
+    # Right, wrong, right, and one missed.
+    outcomes = [outcome(MARKS, {0: 0.9, 7: 0.8, 1: 0.7})]
+    assert headline(outcomes) == pytest.approx({"parasite AP": (1 + 2 / 3) / 3, "review recall": 1 / 3})
+    assert at_thresholds(outcomes, {Label.PARASITE: 0.75}) == pytest.approx(
+        {"parasite recall": 1 / 3, "parasite precision": 1 / 2, "parasite count error per field": 1}
+    )
+    assert paper_metrics(outcomes)["11-point AP at IoU 0.3"] == pytest.approx((4 + 3 * 2 / 3) / 11)
+
+
+def test_a_find_on_an_unsure_mark_is_neither_right_nor_wrong():
+    marks = [MARKS[0], Mark(Label.PARASITE, box(5), Stage.RING, unsure=True)]
+    assert headline([outcome(marks, {5: 0.9, 0: 0.5})])["parasite AP"] == 1
+
+
+def test_partly_labelled_fields_give_recall_and_no_precision():
+    outcomes = [outcome(MARKS, {0: 0.9, 7: 0.8}, complete=())]
+    assert headline(outcomes) | at_thresholds(outcomes, {Label.PARASITE: 0.5}) == {"parasite recall": 1 / 3}
+
+
+def test_intervals_draw_whole_groups():
+    def recall_interval(groups):
+        outcomes = [outcome(MARKS[:1], {0: 0.9} if i < 10 else {}, group=group) for i, group in enumerate(groups)]
+        return with_intervals(outcomes, {Label.PARASITE: 0.5})["parasite recall"]
+
+    assert recall_interval("a" * 10 + "b" * 10) == (0.5, 0, 1)
+    _, low, high = recall_interval("abcdefghijklmnopqrst")
+    assert 0.2 < low < 0.5 < high < 0.8
+
+
+def test_evaluate_writes_a_report_and_sets_a_bundle_on_the_fields(run, data, tmp_path):
+    labels, report, calibrated = data / "thin" / "val.json", tmp_path / "report", tmp_path / "new.zip"
+    run("evaluate", shipped_path(Film.THIN), labels, "--report", report, "--calibrate", calibrated)
+
+    page = (report / "report.md").read_text()
+    assert float(re.search(r"\| rbc AP \| ([\d.]+)", page)[1]) > 0.7
+    assert "mAP at IoU 0.5" in page
+    assert [(report / name).stat().st_size > 5000 for name in re.findall(r"]\((.+?)\)", page)] == [True, True]
+    parasites = [a for a in json.loads(labels.read_text())["annotations"] if a["category_id"] == 0]
+    assert load_bundle(calibrated).card.performance.parasites == len(parasites)
+
+
+def test_evaluate_refuses_the_other_film(run, data, tmp_path):
+    labels = data / "thin" / "val.json"
+    assert "holds thin films" in run("evaluate", shipped_path(Film.THICK), labels, "--report", tmp_path, status=1)

@@ -1,0 +1,144 @@
+import json
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+from labelled_sets import UM_PER_PX, simulated_field
+from smearbox.exam.terms import Film, Label
+from smearbox.vision.bundle import load_bundle, shipped_path
+from smearbox.vision.detector import Detector
+from smearbox_train.recipe import read_recipe
+
+pytestmark = pytest.mark.usefixtures("one_thread")
+
+RECIPE = """
+film = "thin"
+um_per_px = 0.25
+
+[network]
+{network}
+
+[training]
+batch = 8
+crop_px = [64]
+{training}
+
+[[sets]]
+name = "simulated"
+train = "thin/train.json"
+val = "thin/val.json"
+credit = "The simulator"
+"""
+
+
+def recipe(folder, training, network="widths = [16, 16, 24, 24]"):
+    path = folder / "recipe.toml"
+    path.write_text(RECIPE.format(network=network, training=training))
+    return path
+
+
+def weights(folder):
+    with np.load(folder / "weights.npz") as arrays:
+        return np.concatenate([array.ravel() for array in arrays.values()])
+
+
+@pytest.fixture(scope="module")
+def trained(run, data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    run("train", recipe(folder, "steps = 400\nround_steps = 200\ncheap_optics = 0.2"), "--data", data, "--run", folder)
+    return folder
+
+
+def test_a_trained_and_quantized_model_counts_cells_in_the_boxs_detector(run, data, trained):
+    assert "simulated rbc AP: float" in run("quantize", trained, "--data", data)
+
+    bundle = load_bundle(trained / "model.zip")
+    picture, objects = simulated_field(Film.THIN, seed=99)
+    found = Detector(bundle).detect(picture, UM_PER_PX)
+    cells = sum(label is Label.RBC for label, _, _ in objects)
+    assert sum(detection.label is Label.RBC for detection in found) == pytest.approx(cells, rel=0.2)
+    assert [source.credit for source in bundle.card.training_sets] == ["The simulator"]
+
+
+def test_a_run_stopped_after_a_round_ends_with_the_same_weights(run, data, trained, tmp_path):
+    from smearbox_train.training.runs import Run
+
+    def stop(_):
+        raise KeyboardInterrupt
+
+    with suppress(KeyboardInterrupt):
+        Run(tmp_path).train(read_recipe(trained / "recipe.toml"), data, stop)
+    assert not np.array_equal(weights(tmp_path), weights(trained))
+
+    assert "Resuming at step 200" in run("train", trained / "recipe.toml", "--data", data, "--run", tmp_path)
+    assert np.array_equal(weights(tmp_path), weights(trained))
+
+
+def test_a_run_is_not_resumed_with_another_recipe(run, data, trained, tmp_path):
+    assert "another recipe" in run("train", recipe(tmp_path, "steps = 5"), "--data", data, "--run", trained, status=1)
+
+
+def test_quantize_writes_nothing_when_it_costs_accuracy(run, data, trained, tmp_path, monkeypatch):
+    from smearbox_train import export, quantizing
+
+    # Ranges set on clear glass clip every cell.
+    glass = [np.full((64, 64, 3), 224, np.uint8)]
+    monkeypatch.setattr(quantizing, "to_int8", lambda model, _: export.to_int8(model, glass))
+
+    assert "more than 0.02" in run("quantize", trained, "--data", data, "--out", tmp_path / "out.zip", status=1)
+    assert not list(tmp_path.iterdir())
+
+
+def test_chibutas_network_trains_and_loads_as_a_bundle(run, data, tmp_path):
+    from smearbox_train.training.runs import Run
+
+    path = recipe(tmp_path, "steps = 3", 'kind = "chibuta"')
+    run("train", path, "--data", data, "--run", tmp_path)
+    run("quantize", tmp_path, "--data", data)
+
+    card = Detector(load_bundle(tmp_path / "model.zip")).bundle.card
+    assert [(head.stride, len(head.anchors_um)) for head in card.heads] == [(8, 3), (16, 3), (32, 3)]
+    assert Run(tmp_path).model().count_params() == pytest.approx(206_000, rel=0.05)
+
+
+def test_the_contrastive_loss_trains_the_backbone_and_adds_no_weights(run, data, tmp_path):
+    results = []
+    for weight in (0, 1):
+        (folder := tmp_path / str(weight)).mkdir()
+        path = recipe(folder, f"steps = 2\ncontrastive_weight = {weight}")
+        path.write_text(path.read_text() + 'low_cost = "thin/train"\n')
+        run("train", path, "--data", data, "--run", folder)
+        results.append((weights(folder), json.loads((folder / "log.jsonl").read_text())["loss"]))
+
+    (plain, plain_loss), (paired, paired_loss) = results
+    assert plain.shape == paired.shape
+    assert not np.array_equal(plain, paired)
+    assert paired_loss > plain_loss
+
+
+def test_contrastive_loss_is_low_only_where_twins_agree():
+    from smearbox_train.training.losses import contrastive_loss
+
+    regions = np.eye(4, dtype=np.float32)
+    assert contrastive_loss(np.vstack([regions, regions])) < 0.01
+    assert contrastive_loss(np.vstack([regions, regions[::-1]])) > 5
+
+
+@pytest.mark.parametrize("film", Film)
+def test_the_shipped_float_weights_are_the_shipped_bundles(film):
+    from smearbox.vision.detector import find_with
+    from smearbox_train import networks
+    from smearbox_train.training.trainer import float_network
+    from smearbox_train.weights import shipped_model
+
+    detector, model = Detector(load_bundle(shipped_path(film))), shipped_model(film)
+    card, view = detector.bundle.card, detector.look(simulated_field(film, seed=1)[0], UM_PER_PX)
+    floats = find_with(float_network(model), card, view, dict.fromkeys(card.classes, 0.05))
+
+    gaps = [
+        min(abs(f.score - found.score) for f in floats if np.hypot(*np.subtract(f.centre, found.centre)) < 15)
+        for found in detector.find(view)
+    ]
+    assert np.median(gaps) < 0.025
+    assert networks.multiply_adds_per_px(model) == card.multiply_adds_per_px
