@@ -79,7 +79,7 @@ def merges() -> Iterator[Promise]:
                     false += likeness < SAME_PIXELS
                     true += [f"{share:.0%}"] * (likeness >= SAME_PIXELS)
             laid[field.um_per_px].append(small)
-    figure = f"{false} of {fields}" + (f"; {len(true)} pairs share {' and '.join(true)} of their film" if true else "")
+    figure = f"{false} of {fields}" + (f"; real overlaps across groups: {', '.join(true)}" if true else "")
     yield Promise("Fields laid on unrelated film of another group", figure, "none", not false)
 
 

@@ -73,9 +73,8 @@ def test_what_was_counted_is_shown_where_it_now_lies():
     first, moved, blurred = fields(SLIDES[Film.THIN], (0, 0), (-0.25, 0), (0, 0, 9))
     (reading,) = read_all(reader, [first])
     reader.press(moved)
-    expected = [
-        s.detection.moved(160, 0).centre for s in reading.sightings if s.counted and s.detection.centre[0] < 470
-    ]
+    centres = np.array([sighting.detection.centre for sighting in reading.sightings if sighting.counted])
+    expected = np.add(centres[centres[:, 0] < 470], (160, 0))
     shown = np.array([detection.centre for detection in reader.counted_in_view()])
     assert max(np.hypot(*(shown - centre).T).min() for centre in expected) < 3
     assert shown[:, 0].max() < 645

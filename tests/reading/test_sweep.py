@@ -56,7 +56,7 @@ def test_a_pan_over_a_real_field_gives_its_area_and_its_cells(shared_data):
 
 
 def test_going_back_over_counted_film_runs_no_network_and_stores_nothing():
-    back = sweep(along(0, 200) + along(180, 0, -10))[20:]
+    back = sweep(along(0, 200) + along(180, 0, -10))[21:]
     assert {(reading.used, reading.timings.network_ms) for reading in back} == {(False, 0)}
 
 
@@ -65,6 +65,14 @@ def test_a_stage_at_rest_is_searched_again_only_when_the_focus_changes():
     assert [reading.timings.network_ms > 0 for reading in readings] == [True, True, False, False, True]
     assert counts(readings[-1:])[Label.PARASITE] > 0
     assert frames_counted(readings) == pytest.approx(1, abs=0.01)
+
+
+def test_film_that_waits_for_a_strip_is_read_when_the_stage_turns_back():
+    thin = SimulatedSlide(Film.THIN)
+    for end_um in (700, 715):
+        stops = along(0, end_um + 1, 14.3)
+        turned = [*stops, Stop(stops[-1].x_um - 2, 0), Stop(stops[-1].x_um - 40, 0)]
+        assert frames_counted(sweep(turned, thin)) == pytest.approx(1 + stops[-1].x_um / 102.4, abs=0.05)
 
 
 def test_a_slow_creep_is_counted_too():
@@ -107,7 +115,7 @@ def test_a_strong_suspect_is_signalled_in_the_frame_that_first_shows_it():
     signalled = [reading for reading in readings if reading.strong_suspect]
     assert signalled
     assert all(any(s.fresh and s.detection.label is Label.PARASITE for s in r.sightings) for r in signalled)
-    assert not any(reading.strong_suspect for reading in readings[20:])
+    assert not any(reading.strong_suspect for reading in readings[21:])
 
 
 def test_the_map_shows_the_counted_film_to_scale():

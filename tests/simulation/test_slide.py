@@ -69,7 +69,7 @@ def test_a_sweep_glides_round_its_corners():
     assert path[-1][1] == pytest.approx(16)
 
 
-@pytest.mark.parametrize(("film", "per_ul", "fields"), [(Film.THICK, 5000, 24), (Film.THIN, 300_000, 16)])
+@pytest.mark.parametrize(("film", "per_ul", "fields"), [(Film.THICK, 10_000, 20), (Film.THIN, 300_000, 16)])
 def test_the_shipped_models_find_what_was_drawn(film, per_ul, fields):
     detector = Detector(load_bundle(shipped_path(film)))
     camera = SimulatedCamera(SimulatedSlide(film, 7, parasites_per_ul=per_ul), tour=Tour.FIELD_BY_FIELD)

@@ -1,6 +1,6 @@
 """Decide, for each frame of a sweep, which film to search and what to tell the microscopist."""
 
-import math
+import cmath
 from dataclasses import dataclass, field
 
 import cv2
@@ -12,10 +12,12 @@ from smearbox.vision.normalise import View
 from smearbox.vision.texture import Grey, Texture
 
 # New film waits until it is worth a run of the network, and a field in the store.
-_WORTH_A_STRIP = 0.25
+_WORTH_A_STRIP = 0.33
 _MOST_UNREAD = 0.03
 # Along a row that overlaps the last one widely, the new film would leave the frame before it grew that large.
-_LONGEST_WAIT = 0.28
+_LONGEST_WAIT = 0.36
+# So it would when the stage turns by more than this, in radians.
+_TURN = 0.7
 _STILL_PX = 0.5
 # In grey levels of the coarse texture, whose noise is about one.
 _VISIBLE_CHANGE = 12
@@ -31,7 +33,8 @@ class Plan:
 
 class Sweep:
     def __init__(self) -> None:
-        self._speed = 0.0
+        # From one frame to the next, in frames across and down.
+        self._step = 0j
         self._waited = 0.0
         self._track_frames = 1.0
         self._searched_in_vain: Grey | None = None
@@ -40,13 +43,14 @@ class Sweep:
     @property
     def hurried(self) -> bool:
         """Whether the stage was last seen moving fast enough to blur a frame."""
-        return self._speed > _HURRIED
+        return abs(self._step) > _HURRIED
 
     def plan(self, view: View, texture: Texture, position: Position, new: Grey, *, begun: bool) -> Plan:
         """`begun` says that some film has been counted, so that there is a track to lose."""
         rows, columns = new.shape
-        self._speed = math.hypot(position.step[0] / columns, position.step[1] / rows) if position.step else 0.0
-        self._waited += self._speed
+        last_step = self._step
+        self._step = complex(position.step[0] / columns, position.step[1] / rows) if position.step else 0j
+        self._waited += abs(self._step)
         self._track_frames = self._track_frames if position.step else 1.0
         whole = [whole_frame(view, new.shape)]
         was_adrift, self._adrift = self._adrift, not position.links and not position.step
@@ -57,11 +61,12 @@ class Sweep:
         if position.step_px < _STILL_PX:
             # At rest the microscopist refocuses, and suspects may appear anywhere.
             return Plan(whole if self._has_changed(texture) else [])
-        advice = Advice.SLOWER if self._speed > _TOO_FAST else None
+        advice = Advice.SLOWER if abs(self._step) > _TOO_FAST else None
         # Film that is waiting when the track breaks goes unread, so a short track lets little wait.
         enough = min(_MOST_UNREAD * self._track_frames, _WORTH_A_STRIP)
         new_share = cv2.countNonZero(new) / cv2.countNonZero(texture.film)
-        if new_share < (_MOST_UNREAD if self._waited > _LONGEST_WAIT else enough):
+        leaving = self._waited > _LONGEST_WAIT or abs(cmath.phase(self._step * last_step.conjugate())) > _TURN
+        if new_share < (_MOST_UNREAD if leaving else enough):
             return Plan([], advice)
         self._waited = 0.0
         self._track_frames += new_share

@@ -13,7 +13,7 @@ from smearbox.vision.motion import Relief, Shift, find_motion
 from smearbox.vision.texture import Outline
 
 # A frame that shares this much with a recognisable field need not be recognisable itself.
-_WELL_KNOWN_SHARE = 0.7
+_WELL_KNOWN_SHARE = 0.65
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What lies on a simulated film, square by square. A square depends only on the seed and its own place."""
 
+import math
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import product
@@ -17,6 +18,8 @@ THICK_HALF_DEPTH_UM = 2.0
 WHITE_CELLS_PER_MM2 = 14 / STANDARD_FIELD_MM2
 
 _DEEP_PARASITES = 0.1
+# The share of the film where a parasite would touch no white cell.
+_CLEAR_OF_WHITE_CELLS = 0.96
 _RED_CELL_SPACING_UM = 6.7
 _RED_CELL_TRIES = 120
 _STAGES = {Stage.RING: 0.6, Stage.TROPHOZOITE: 0.25, Stage.SCHIZONT: 0.08, Stage.GAMETOCYTE: 0.07}
@@ -34,7 +37,7 @@ class Kind(IntEnum):
 
 _SIZE_UM = {
     Kind.WHITE_CELL: (6.0, 8.5),
-    Kind.PARASITE: (1.9, 2.7),
+    Kind.PARASITE: (2.3, 3.1),
     Kind.PLATELET: (1.4, 2.8),
     Kind.DEPOSIT: (2.0, 6.0),
     Kind.SPECK: (0.5, 1.1),
@@ -75,7 +78,7 @@ class Smear:
             blood_ul_per_mm2 = WHITE_CELLS_PER_MM2 / DEFAULTS.white_cells_per_ul
             per_mm2 = {
                 Kind.WHITE_CELL: WHITE_CELLS_PER_MM2,
-                Kind.PARASITE: self.parasites_per_ul * blood_ul_per_mm2,
+                Kind.PARASITE: self.parasites_per_ul * blood_ul_per_mm2 / _CLEAR_OF_WHITE_CELLS,
                 Kind.PLATELET: 2000.0,
                 Kind.SPECK: 9000.0,
             }
@@ -85,7 +88,8 @@ class Smear:
                 x, y = ((rng.random(2) + np.array([column, row])) * SQUARE_UM).tolist()
                 depth = _depth_um(kind, rng) if self.film is Film.THICK else 0.0
                 found.append(Body(kind, x, y, depth, rng.uniform(*_SIZE_UM[kind]), int(rng.integers(2**62))))
-        return found
+        white_cells = [body for body in found if body.kind is Kind.WHITE_CELL]
+        return [body for body in found if body.kind is not Kind.PARASITE or not _touches(body, white_cells)]
 
     def _red_cells(self, column: int, row: int) -> list[Body]:
         """A monolayer: of two tries that fall too close, the later one gives way (Matern's hard-core process)."""
@@ -113,6 +117,14 @@ class Smear:
         chances = self.rng(Kind.RED_CELL, column, row).random((_RED_CELL_TRIES, 3))
         chances[:, :2] = (chances[:, :2] + np.array([column, row])) * SQUARE_UM
         return chances
+
+
+def _touches(body: Body, others: list[Body]) -> bool:
+    """A white cell fills the film's depth, so no parasite lies over or under one."""
+    return any(
+        math.dist((body.x_um, body.y_um), (other.x_um, other.y_um)) < (body.size_um + other.size_um) / 2
+        for other in others
+    )
 
 
 def _depth_um(kind: Kind, rng: np.random.Generator) -> float:
