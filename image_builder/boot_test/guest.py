@@ -27,7 +27,7 @@ _TEST_OPTIONS = (
     *("console=hvc0", "quiet", "systemd.debug_shell=ttyAMA0", "systemd.mount-extra=LABEL=fields:/mnt:ext4:ro"),
     "modules_load=mac80211_hwsim",
     # These only make emulation faster.
-    *("mitigations=off", "cryptomgr.notests"),
+    *("mitigations=off", "cryptomgr.notests", "nokaslr", "norandmaps"),
 )
 
 

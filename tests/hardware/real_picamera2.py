@@ -8,6 +8,7 @@ import os
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import MagicMock
 
 import cv2
@@ -35,7 +36,7 @@ VIRTUAL_CAMERA = """
     frame_rates: [30, 30]
   frames:
     path: "{folder}"
-  location: "back"
+  location: "CameraLocationBack"
   model: "virtual"
 """
 
@@ -87,6 +88,8 @@ def virtual_camera(tmp_path_factory):
     configuration.write_text(VIRTUAL_CAMERA.format(folder=folder))
     picamera2.picamera2.DmaAllocator = MemoryAllocator
     picamera2.Picamera2._get_raw_modes = lambda _: [{"format": "NV12", "size": (640, 480)}]
+    # libcamera 0.4's virtual camera leaves a frame's status uninitialised, and picamera2 drops all but good frames.
+    libcamera.FrameBuffer.metadata = SimpleNamespace(status=libcamera.FrameMetadata.Status.Success, sequence=0)
     # A real sensor reports its exposure, which picamera2 needs to tell when a frame began.
     metadata = picamera2.CompletedRequest.get_metadata
     picamera2.CompletedRequest.get_metadata = lambda request: {"ExposureTime": 10_000} | metadata(request)
