@@ -21,6 +21,7 @@ from smearbox.exam.terms import Film
 from smearbox.vision.bundle import Card
 from smearbox_train.datasets import read_dataset
 from smearbox_train.datasets.fields import Dataset
+from smearbox_train.datasets.marks import ANY_CASE
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -66,7 +67,7 @@ class CropSet(Credited):
 
 
 class Network(_Table):
-    kind: Literal["lite", "chibuta"] = "lite"
+    kind: Annotated[Literal["lite", "chibuta"], ANY_CASE] = "lite"
     # The lite network's channels at strides 2, 4, 8 and 16.
     widths: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (16, 32, 48, 64)
 
@@ -91,7 +92,7 @@ class Training(_Table):
 
 
 class Recipe(_Table):
-    film: Film
+    film: Annotated[Film, ANY_CASE]
     um_per_px: Annotated[float, Field(ge=0.05, le=1)]
     network: Network = Network()
     training: Training

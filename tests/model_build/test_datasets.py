@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from smearbox.exam.terms import Label, Stage
 from smearbox_train.datasets import read_dataset
 from smearbox_train.datasets.fields import DatasetError
+from smearbox_train.datasets.marks import number
 
 HEADER = "Image_ID,class,confidence,ymin,xmin,ymax,xmax\n"
 LACUNA = HEADER + "a.jpg,Trophozoite,1,10,20.5,30,50\na.jpg,WBC,1,40,60,90,120\nb.jpg,NEG,1,0,0,0,0\n"
@@ -55,6 +56,11 @@ def test_the_lacuna_csv_as_people_save_it(tmp_path, text):
     assert all(field.knows_all(Label.PARASITE) for field in dataset.fields)
 
 
+@pytest.mark.parametrize("text", ["1220.5", "1220,5", "1,220.5", "1.220,5", "1\xa0220,5"])
+def test_a_coordinate_as_spreadsheets_write_it(text):
+    assert number("here", text) == 1220.5
+
+
 def test_makereres_voc_has_label_tags_fractions_and_empty_fields(tmp_path):
     files = {"annotation/a.xml": voc(("plasmodium", 10.5, 20, 50.5, 60), tag="label"), "annotation/b.xml": voc()}
     write(tmp_path, files | {"images/a.jpg": None, "images/b.jpg": None})
@@ -86,7 +92,7 @@ def test_a_yolo_export_with_its_own_class_names(tmp_path):
 
 def test_coco_keeps_complete_iscrowd_and_its_own_scale(tmp_path):
     coco = {
-        "info": {"complete": ["wbc"]},
+        "info": {"complete": ["WBC"]},
         "images": [{"id": 1, "file_name": "a.jpg", "width": 200, "height": 100, "um_per_px": 0.1, "group": "g"}],
         "categories": [{"id": 3, "name": "parasite"}],
         "annotations": [{"image_id": 1, "category_id": 3, "bbox": [1, 2, 30, 40], "iscrowd": 1}],
@@ -102,6 +108,7 @@ def test_coco_keeps_complete_iscrowd_and_its_own_scale(tmp_path):
         ({"t.csv": HEADER + "a.jpg,WBC,1,1,2,x,4"}, "t.csv", r"t.csv, line 2: expected a number, found 'x'"),
         ({"t.csv": HEADER + "\nc.jpg,WBC,1,1,2,3,4"}, "t.csv", r"t.csv, line 3: there is no picture 'c.jpg'"),
         ({"t.csv": HEADER + "a.jpg,Cat,1,1,2,3,4"}, "t.csv", r"t.csv, line 2: the class 'Cat' is unknown"),
+        ({"t.csv": HEADER + 'a.jpg,WBC,1,1,2,3,"1,220"'}, "t.csv", r"t.csv, line 2: 1,220 may be thousands"),
         ({"t.csv": LACUNA.encode("utf-16")}, "t.csv", r"t.csv.*UTF-8"),
         ({"a.xml": voc(("ring", 1, 2, 3, ""))}, ".", r"a.xml, line 2: expected a number"),
         ({"a.xml": "<annotation>\n<object>\n</annotation>"}, ".", r"a.xml, line 3: mismatched tag"),

@@ -1,7 +1,6 @@
 """Pictures, and the objects found in them."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +24,3 @@ class Detection:
     def centre(self) -> tuple[float, float]:
         x, y, width, height = self.box
         return x + width / 2, y + height / 2
-
-    def moved(self, dx: float, dy: float) -> Self:
-        x, y, width, height = self.box
-        return replace(self, box=(x + dx, y + dy, width, height))

@@ -4,20 +4,20 @@ import zipfile
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import Annotated, cast
 
 from pydantic import BaseModel, PositiveFloat, PositiveInt, ValidationError
 
 from smearbox.exam.terms import Film, Label, Stage
 from smearbox_train.datasets.fields import Dataset, DatasetError, Field, Mark
-from smearbox_train.datasets.marks import Marker
+from smearbox_train.datasets.marks import ANY_CASE, Marker
 
 EXPORTED_LABELS = "labels.json"
 
 
 class _Info(BaseModel):
-    film: Film | None = None
-    complete: frozenset[Label] | None = None
+    film: Annotated[Film, ANY_CASE] | None = None
+    complete: frozenset[Annotated[Label, ANY_CASE]] | None = None
 
 
 class _Image(BaseModel):
@@ -35,7 +35,7 @@ class _Annotation(BaseModel):
     category_id: int
     bbox: tuple[float, float, float, float]
     iscrowd: bool = False
-    stage: Stage | None = None
+    stage: Annotated[Stage, ANY_CASE] | None = None
 
 
 class _Category(BaseModel):

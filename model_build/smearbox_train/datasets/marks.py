@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from pydantic import BeforeValidator
+
 from smearbox.exam.terms import Label, Stage
 from smearbox_train.datasets.fields import DatasetError, Mark
 
@@ -19,6 +21,10 @@ _IGNORED = ("ignore", "neg")
 
 def _plain(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+
+
+# Marks a word of a file that is read in any letter case.
+ANY_CASE = BeforeValidator(lambda value: _plain(value) if isinstance(value, str) else value)
 
 
 @dataclass
@@ -62,9 +68,12 @@ class Marker:
 
 
 def number(where: str, value: str | float | None) -> float:
-    """A coordinate. None reaches a thousand with a separator, so a comma is a decimal comma."""
+    """A coordinate, also as a spreadsheet writes it: its last point or comma is the decimal one."""
+    text = "".join(str(value).split())
+    if re.fullmatch(r"[1-9]\d?,\d{3}", text):
+        raise DatasetError(f"{where}: {text} may be thousands or a fraction. Save numbers without thousands marks.")
     try:
-        result = float(str(value).replace(",", "."))
+        result = float(re.sub(r"[.,](?=\d{3}[.,])", "", text).replace(",", "."))
     except ValueError:
         result = math.nan
     if not math.isfinite(result):
