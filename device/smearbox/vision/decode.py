@@ -32,6 +32,9 @@ def decode(grids: Grids, layout: Layout, view: View, min_scores: Mapping[Label, 
     shares = [min(max(min_scores[label], 1e-6), 1 - 1e-6) for label in layout.classes]
     least = [max(math.log(share / (1 - share)) - LOGIT_FLOOR, 1e-3) for share in shares]
     found = np.concatenate([_peaks(grids, layout, index, least) for index in range(len(layout.heads))])
+    # A parasite that the edge cuts is still a suspect. A cell counts only where its centre is.
+    parasites, last = found[:, _CLASS] == 0, np.subtract(view.lit.shape[::-1], 1)
+    found[parasites, _CENTRE] = found[parasites, _CENTRE].clip(0, last)
     found = _one_each(found[_on_film(found, view)])
     if layout.film is Film.THIN:
         found = _into_host_cells(found[found[:, _CLASS] == 0], found[found[:, _CLASS] == 1])
@@ -91,6 +94,8 @@ def _into_host_cells(parasites: Floats, cells: Floats) -> Floats:
     own_cells[:, _CLASS] = 1
     hosts, best = np.unique(hosts[hosted], return_index=True)
     inside = parasites[hosted][best]
+    # Between the cell's centre and the parasite's own, which keeps a ring on the rim well within the box.
+    cells[hosts, _CENTRE] = (cells[hosts, _CENTRE] + inside[:, _CENTRE]) / 2
     inside[:, _BOX] = cells[hosts, _BOX]
     cells[hosts, _SCORE] = np.maximum(cells[hosts, _SCORE], inside[:, _SCORE])
     return np.concatenate([inside, alone, cells, own_cells])
