@@ -17,7 +17,7 @@ PHONE = {"viewport": {"width": 360, "height": 700}, "device_scale_factor": 2, "i
 
 def shoot(page: Page, name: str) -> None:
     page.wait_for_timeout(2500)
-    picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+    picture = Image.open(io.BytesIO(page.screenshot(animations="disabled"))).convert("RGB")
     picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(IMAGES / f"{name}.png", optimize=True)
 
 
@@ -25,10 +25,12 @@ def tap(page: Page, name: str) -> None:
     page.get_by_role("button", name=name, exact=True).or_(page.get_by_role("link", name=name, exact=True)).first.tap()
 
 
-def count(page: Page, url: str, most: int = 500) -> None:
-    for _ in range(most):
-        if page.request.post(f"{url}api/slides/1/press").json()["slide"]["enough"]:
-            return
+def count(page: Page, url: str, most: int = 500) -> dict:
+    """Press until the first slide has enough film."""
+    slide = page.request.get(f"{url}api/slides/1").json()
+    while most and not slide["enough"]:
+        slide, most = page.request.post(f"{url}api/slides/1/press").json()["slide"], most - 1
+    return slide
 
 
 def read_a_positive(page: Page, url: str) -> None:
@@ -54,9 +56,10 @@ def read_a_positive(page: Page, url: str) -> None:
     shoot(page, "identify")
     tap(page, "This slide is on the stage")
     expect(page.get_by_role("button", name="Count field")).to_be_visible()
-    count(page, url)
-    tap(page, "Review now")
-    tap(page, "The rest: yes")
+    while count(page, url)["advice"]["step"] == "review-sample":
+        page.goto(f"{url}slides/1/next")
+        with page.expect_navigation():
+            tap(page, "The rest: yes")
     page.get_by_label("P. falciparum").check()
     page.evaluate("scrollTo(0, 0)")
     shoot(page, "sign")

@@ -14,6 +14,7 @@ LARGEST_FILE_BYTES = 16 * 2**20
 # Records pack about tenfold, and pictures not at all.
 LARGEST_RATIO = 100
 
+_ANY_RATIO_BYTES = 4 * 2**20
 _BLOCK = tarfile.BLOCKSIZE
 _END = bytes(2 * _BLOCK)
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS
@@ -34,10 +35,12 @@ def unpack(path: Path) -> Iterator[tuple[str, bytes]]:
         with path.open("rb") as file, gzip.open(file) as stream:
             while (block := stream.read(_BLOCK)) != _END[:_BLOCK]:
                 header = tarfile.TarInfo.frombuf(block, "utf-8", "replace")
-                room = LARGEST_FILE_BYTES + LARGEST_RATIO * file.tell() - stream.tell()
-                if not 0 <= header.size <= min(LARGEST_FILE_BYTES, room):
+                if not 0 <= header.size <= LARGEST_FILE_BYTES:
+                    raise ValueError("a file in it is larger than any in a backup")
+                content = stream.read(header.size + -header.size % _BLOCK)[: header.size]
+                if stream.tell() > _ANY_RATIO_BYTES + LARGEST_RATIO * file.tell():
                     raise ValueError("it unpacks to more than a backup does")
-                yield header.name, stream.read(header.size + -header.size % _BLOCK)[: header.size]
+                yield header.name, content
             # Reading to the very end is what checks the checksum.
             if len(stream.read(2 * tarfile.RECORDSIZE)) > tarfile.RECORDSIZE:
                 raise ValueError("it goes on after its end")
