@@ -48,13 +48,15 @@ def open_peer(folder: Path) -> Iterator[Peer]:
                 raise click.ClickException("The peer could not be installed. --no-peer leaves it out.")
         exports.mkdir()
     offline = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(exports)}
+    # NCNN's idle threads would otherwise spin through the next contestant's turn.
+    patient = {"OMP_WAIT_POLICY": "passive"}
     log = exports / "peer.log"
     with (
         log.open("w") as errors,
         subprocess.Popen(
             [python, Path(__file__).resolve().with_name("peer_worker.py")],
             cwd=exports,
-            env=os.environ | offline,
+            env=os.environ | offline | patient,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=errors,

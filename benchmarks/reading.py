@@ -90,7 +90,7 @@ def windows() -> Iterator[Promise]:
             field.at_scale(max(field.um_per_px, 0.13))
             for name in SETS
             if name.startswith(film)
-            for field in real_fields(name, most=4)
+            for field in real_fields(name, most=20 if name == SETS[0] else 4)
         ]
         wholes = [read_alone(sweeps.shipped_detector(film), field.picture, field.um_per_px) for field in fields]
         expected = [(whole.new_area_mm2, sweeps.counts([whole])[REFERENCE_CELL[film]]) for whole in wholes]

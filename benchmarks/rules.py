@@ -27,11 +27,18 @@ from smearbox.vision.bundle import load_bundle, shipped_path
 DENSITIES_PER_UL = (0, 20, 50, 100, 200, 500, 2_000, 10_000, 50_000, 200_000)
 WHITE_CELLS_PER_STANDARD_FIELD = (10, 20)
 RED_CELLS_PER_STANDARD_FIELD = 250
+# In a long search the reader looks at the advice only now and then.
+SEARCH_STRIDE_FIELDS = 10
+# The share that is missed lies just under its target by design, so it takes more slides to tell.
+REPEATS_AT_THE_LIMIT = 3
 LEAST_COVERAGE, MOST_MISSED = 0.90, 0.05
 
 
 @dataclass(frozen=True)
 class Patient:
+    """`slide` seeds the cells and the false suspects, so the same slide can be read again with parasites on it."""
+
+    slide: int
     per_ul: float
     white_cells_per_field: float
 
@@ -54,6 +61,7 @@ class FilmReading:
 
     def __init__(self, film: Film, performance: Performance, patient: Patient, rng: np.random.Generator) -> None:
         self._film, self._performance, self._rng = film, performance, rng
+        self._slide_rng = np.random.default_rng([patient.slide, list(Film).index(film)])
         self._cells = patient.white_cells_per_field if film is Film.THICK else RED_CELLS_PER_STANDARD_FIELD
         self._parasites = self._cells * patient.per_ul / DEFAULTS.cells_per_ul(film)
         self._fields: list[FieldCount] = []
@@ -67,10 +75,14 @@ class FilmReading:
         self._false_per_field = -np.diff([point.false_per_mm2 for point in points] + [0]) * STANDARD_FIELD_MM2
 
     def finish(self) -> Assessment:
+        tally = None
         while True:
-            now = assess(Tally(self._film, self._performance, self._fields))
+            tally = Tally(self._film, self._performance, tuple(self._fields)).following(tally)
+            now = assess(tally)
             if not now.enough:
-                self._read_field()
+                long_search = now.advice.step is not Step.COUNT_CELLS and now.cells > DEFAULTS.long_count_cells
+                for _ in range(SEARCH_STRIDE_FIELDS - len(self._fields) % SEARCH_STRIDE_FIELDS if long_search else 1):
+                    self._read_field()
             elif now.advice.step is Step.REVIEW:
                 self._decide(now.best)
             elif now.advice.step is Step.REVIEW_SAMPLE:
@@ -79,15 +91,16 @@ class FilmReading:
                 return now
 
     def _read_field(self) -> None:
-        real = self._suspects(self._found_share * self._parasites)
+        real = self._suspects(self._found_share * self._parasites, self._rng)
         self._real.update(suspect.id for suspect in real)
-        cells = self._rng.poisson(self._cells * self._performance.cell_sensitivity / self._performance.cell_precision)
-        self._fields.append(FieldCount(STANDARD_FIELD_MM2, cells, real + self._suspects(self._false_per_field)))
+        found_cells = self._cells * self._performance.cell_sensitivity / self._performance.cell_precision
+        false = self._suspects(self._false_per_field, self._slide_rng)
+        self._fields.append(FieldCount(STANDARD_FIELD_MM2, self._slide_rng.poisson(found_cells), real + false))
 
-    def _suspects(self, expected: np.ndarray) -> tuple[Suspect, ...]:
-        bands = np.repeat(np.arange(len(expected)), self._rng.poisson(expected))
-        scores = self._rng.uniform(self._edges[bands], self._edges[bands + 1])
-        return tuple(map(Suspect, self._rng.integers(2**62, size=len(bands)).tolist(), scores.tolist()))
+    def _suspects(self, expected: np.ndarray, rng: np.random.Generator) -> tuple[Suspect, ...]:
+        bands = np.repeat(np.arange(len(expected)), rng.poisson(expected))
+        scores = rng.uniform(self._edges[bands], self._edges[bands + 1])
+        return tuple(map(Suspect, rng.integers(2**62, size=len(bands)).tolist(), scores.tolist()))
 
     def _decide(self, shown: Iterable[Suspect]) -> None:
         verdicts = {
@@ -97,8 +110,9 @@ class FilmReading:
         }
         self.decisions += len(verdicts)
         for index, field in enumerate(self._fields):
-            decided = tuple(replace(s, verdict=verdicts[s.id]) if s.id in verdicts else s for s in field.suspects)
-            self._fields[index] = replace(field, suspects=decided)
+            if any(suspect.id in verdicts for suspect in field.suspects):
+                decided = tuple(replace(s, verdict=verdicts[s.id]) if s.id in verdicts else s for s in field.suspects)
+                self._fields[index] = replace(field, suspects=decided)
 
 
 def examine(patient: Patient, performances: Mapping[Film, Performance], rng: np.random.Generator) -> Examined:
@@ -112,11 +126,15 @@ def examine(patient: Patient, performances: Mapping[Film, Performance], rng: np.
 def simulate(
     performances: Mapping[Film, Performance], slides: int, seed: int
 ) -> tuple[dict[int, list[Examined]], list[Examined]]:
-    """`slides` spread over the densities, and as many again that are infected at just their stated detection limit."""
+    """`slides` spread over the densities, and the healthy ones again, infected at just their stated detection limit."""
     rng = np.random.default_rng(seed)
     by_density = {
         per_ul: [
-            examine(Patient(per_ul, rng.uniform(*WHITE_CELLS_PER_STANDARD_FIELD)), performances, rng)
+            examine(
+                Patient(int(rng.integers(2**62)), per_ul, rng.uniform(*WHITE_CELLS_PER_STANDARD_FIELD)),
+                performances,
+                rng,
+            )
             for _ in range(slides // len(DENSITIES_PER_UL))
         ]
         for per_ul in DENSITIES_PER_UL
@@ -126,7 +144,9 @@ def simulate(
         for healthy in by_density[0]
         if (limit := healthy.conclusion.detection_limit_per_ul)
     ]
-    return by_density, [examine(patient, performances, rng) for patient in islice(cycle(stated), slides)]
+    return by_density, [
+        examine(patient, performances, rng) for patient in islice(cycle(stated), REPEATS_AT_THE_LIMIT * slides)
+    ]
 
 
 def share_found(slides: Sequence[Examined], finding: Finding) -> float:

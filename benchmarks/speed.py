@@ -89,7 +89,7 @@ def targets(times: Mapping[Hashable, Times], long_slide: int) -> Iterator[Promis
 @click.option("--peer-dir", type=Path, default=ROOT / "build" / "peer", help="The peer's own environment.")
 @click.option("--no-peer", is_flag=True, help="Leave YOLO26n out, and install nothing.")
 @click.option("--no-daemon", is_flag=True, help="Leave out the daemon's rows.")
-@click.option("--rounds", type=click.IntRange(1), default=30)
+@click.option("--rounds", type=click.IntRange(1), default=24)
 @click.option("--long-slide", type=click.IntRange(10), default=2000, help="Fields on the long slide.")
 def main(peer_dir: Path, no_peer: bool, no_daemon: bool, rounds: int, long_slide: int) -> None:
     load = os.getloadavg()[0]

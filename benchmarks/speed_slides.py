@@ -1,8 +1,11 @@
 """What a moving stage and a long slide cost, on the simulated slide."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count
 from statistics import fmean
+from typing import cast
 
 import cv2
 from tqdm import tqdm
@@ -47,13 +50,13 @@ def nth_field_trial(setup: Bench, nth: int) -> Trial:
             if reading.used:
                 counts.append(field_count(reading))
                 bar.update()
-    performance, probes = setup.detector.bundle.card.performance, _distinct_fields(setup, seed=2)
+    before, probes = Tally(setup.film, setup.detector.bundle.card.performance, counts), _distinct_fields(setup, seed=2)
 
     def trial() -> dict[str, float]:
         reading, ms = setup.read(reader, next(probes))
         if not reading.used:
             return trial()
-        rules = timed(lambda: assess(Tally(setup.film, performance, [*counts, field_count(reading)])))()
+        rules = timed(lambda: assess(replace(before, fields=[*counts, field_count(reading)]).following(before)))()
         reader.undo()
         return {TOTAL: ms[WITH_COVERING] + rules[TOTAL]}
 
@@ -61,8 +64,14 @@ def nth_field_trial(setup: Bench, nth: int) -> Trial:
 
 
 def _distinct_fields(setup: Bench, seed: int) -> Iterator[Picture]:
-    """Drawing film costs more than reading it, and a field's mirror images are as good as other film."""
-    camera = setup.sensor.looking_at(setup.film, seed)
+    """Drawing film costs more than reading it, and a stage only slides: turned or mirrored, it is other film."""
+    size = setup.sensor.width_px, setup.sensor.height_px
+    side = math.ceil(math.hypot(*size))
+    camera = replace(setup.sensor, width_px=side, height_px=side).looking_at(setup.film, seed)
     while True:
-        picture = camera.still()
-        yield from (picture, *(cv2.flip(picture, axis) for axis in (0, 1, -1)))
+        film = camera.still()
+        for degrees in range(0, 180, 15):
+            turn = cv2.getRotationMatrix2D((side / 2, side / 2), degrees, 1)
+            turn[:, 2] -= (side - size[0]) / 2, (side - size[1]) / 2
+            picture = cv2.warpAffine(film, turn, size)
+            yield from cast(list[Picture], [picture, *(cv2.flip(picture, axis) for axis in (0, 1, -1))])

@@ -127,7 +127,11 @@ def read_once(slide: SimulatedSlide, stops: Sequence[Stop]) -> tuple[float, Coun
         left, top, width, height = np.add(cv2.boundingRect(outline), (-60, -60, 120, 120)).tolist()
         camera = SimulatedCamera(slide, width_px=width, height_px=height)
         camera.move_to(*(origin + np.array([left, top]) * UM_PER_PX))
-        for detection in shipped_detector(slide.film).detect(camera.picture(), UM_PER_PX):
+        # Beyond the film that was shown there is clear glass, so that both readings have the same cells cut.
+        picture = camera.picture()
+        inside = cv2.fillPoly(np.zeros((height, width), np.uint8), [outline], (1,), offset=(-left, -top))
+        picture[inside == 0] = np.percentile(picture[::8, ::8], 80, axis=(0, 1))
+        for detection in shipped_detector(slide.film).detect(picture, UM_PER_PX):
             x, y = detection.centre
             found[detection.label] += cv2.pointPolygonTest(outline, (x + left, y + top), False) >= 0
     return int(shown.sum()) * UM_PER_PX**2 / 1e6, found

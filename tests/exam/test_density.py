@@ -154,6 +154,22 @@ def test_a_density_lies_in_its_interval_between_what_was_confirmed_and_what_was_
     assert verdicts.count(CONFIRMED) + 1 <= seen <= len(found) - verdicts.count(REJECTED)
 
 
+@given(
+    fields=st.lists(st.lists(st.tuples(st.sampled_from([0.6, 0.7, 0.9]), st.sampled_from([None, *Verdict])))),
+    kept=st.integers(0, 8),
+    changed=st.booleans(),
+)
+def test_following_an_earlier_tally_changes_nothing(fields, kept, changed):
+    counted = [
+        FieldCount(0.25, 70, tuple(Suspect(1000 * n + k, score, verdict=v) for k, (score, v) in enumerate(found)))
+        for n, found in enumerate(fields)
+    ]
+    whole = Tally(Film.THICK, FALLIBLE, counted)
+    earlier = replace(whole, fields=[FieldCount(1, 1)] * changed + counted[:kept])
+    assert assess(whole.following(earlier)) == assess(whole)
+    assert whole.following(earlier).suspects == whole.suspects
+
+
 @pytest.mark.parametrize("wrong", [{"review_size": 0}, {"white_cells_per_ul": -1}, {"short_count_cells": 600}])
 def test_impossible_thresholds_are_refused_by_name(wrong):
     with pytest.raises(ThresholdError, match=next(iter(wrong))):

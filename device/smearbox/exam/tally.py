@@ -1,12 +1,13 @@
 """What has been counted on one film, and what the reader made of it."""
 
-import heapq
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from bisect import insort
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from hashlib import blake2b
 from operator import attrgetter
+from typing import Any, Self
 
 from smearbox.exam.performance import Performance
 from smearbox.exam.terms import STANDARD_FIELD_MM2, Film, Stage
@@ -48,6 +49,30 @@ class FieldCount:
 
 
 @dataclass(frozen=True)
+class _Sums:
+    """What some fields add up to. The detector's suspects are kept both best first and in the order of their lots."""
+
+    fields: tuple[FieldCount, ...] = ()
+    area_mm2: float = 0.0
+    cells: int = 0
+    by_score: tuple[Suspect, ...] = ()
+    by_lot: tuple[Suspect, ...] = ()
+    decided: tuple[Suspect, ...] = ()
+
+    def plus(self, fields: tuple[FieldCount, ...]) -> "_Sums":
+        added = [suspect for counted in fields for suspect in counted.suspects]
+        found = [suspect for suspect in added if not suspect.marked]
+        return _Sums(
+            self.fields + fields,
+            sum((counted.area_mm2 for counted in fields), self.area_mm2),
+            sum((counted.cells for counted in fields), self.cells),
+            _merged(self.by_score, found, lambda suspect: -suspect.score),
+            _merged(self.by_lot, found, attrgetter("lot")),
+            self.decided + tuple(suspect for suspect in added if suspect.verdict),
+        )
+
+
+@dataclass(frozen=True)
 class Tally:
     """The used fields of one film, in the order in which they were read."""
 
@@ -55,33 +80,37 @@ class Tally:
     performance: Performance
     fields: Sequence[FieldCount] = ()
     patient_cells_per_ul: float | None = None
+    _begun: _Sums = field(default_factory=_Sums, repr=False, compare=False)
 
-    @cached_property
+    def following(self, earlier: "Tally | None") -> Self:
+        """The same tally. If `earlier` holds its first fields they are not added up again, so a long slide is quick."""
+        return replace(self, _begun=earlier._sums) if earlier else self
+
+    @property
     def area_mm2(self) -> float:
-        return sum(map(attrgetter("area_mm2"), self.fields), 0.0)
+        return self._sums.area_mm2
 
     @property
     def standard_fields(self) -> float:
         return self.area_mm2 / STANDARD_FIELD_MM2
 
-    @cached_property
+    @property
     def cells(self) -> int:
-        return sum(map(attrgetter("cells"), self.fields))
+        return self._sums.cells
 
     @property
     def corrected_cells(self) -> float:
         """The cells that are really there, given how many the detector invents and misses."""
         return self.cells * self.performance.cell_precision / self.performance.cell_sensitivity
 
-    @cached_property
+    @property
     def suspects(self) -> tuple[Suspect, ...]:
         """The detector's suspects, best first. Of two equal scores, the one found first leads."""
-        found = [suspect for suspect in self._all if not suspect.marked]
-        return tuple(sorted(found, key=attrgetter("score"), reverse=True))
+        return self._sums.by_score
 
-    @cached_property
+    @property
     def decided(self) -> tuple[Suspect, ...]:
-        return tuple(suspect for suspect in self._all if suspect.verdict)
+        return self._sums.decided
 
     @cached_property
     def confirmed(self) -> tuple[Suspect, ...]:
@@ -97,11 +126,13 @@ class Tally:
 
     def sample(self, size: int) -> tuple[Suspect, ...]:
         """A random sample of the suspects. No decision changes it, and more film replaces only its share."""
-        return tuple(heapq.nsmallest(size, self.suspects, key=attrgetter("lot")))
+        return self._sums.by_lot[:size]
 
     @cached_property
-    def _all(self) -> list[Suspect]:
-        return [suspect for counted in self.fields for suspect in counted.suspects]
+    def _sums(self) -> _Sums:
+        fields = tuple(self.fields)
+        begun = self._begun if fields[: len(self._begun.fields)] == self._begun.fields else _Sums()
+        return begun.plus(fields[len(begun.fields) :])
 
 
 def unreviewed(suspects: Sequence[Suspect]) -> int:
@@ -110,3 +141,12 @@ def unreviewed(suspects: Sequence[Suspect]) -> int:
 
 def unsure(suspects: Sequence[Suspect]) -> int:
     return sum(suspect.verdict is Verdict.UNSURE for suspect in suspects)
+
+
+def _merged(ordered: tuple[Suspect, ...], more: list[Suspect], key: Callable[[Suspect], Any]) -> tuple[Suspect, ...]:
+    if len(more) >= len(ordered):
+        return tuple(sorted((*ordered, *more), key=key))
+    merged = list(ordered)
+    for suspect in more:
+        insort(merged, suspect, key=key)
+    return tuple(merged)

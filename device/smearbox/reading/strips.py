@@ -14,11 +14,11 @@ from smearbox.vision.normalise import View
 from smearbox.vision.texture import COARSE_UM_PER_PX, Grey
 
 # A strip reaches back into covered film, for the objects that the last frame's edge cut...
-_OVERLAP_PX = round(3.6 / COARSE_UM_PER_PX)
+_OVERLAP_PX = round(5.8 / COARSE_UM_PER_PX)
 # ...and further still, because what its own edge cuts is dropped.
-_CONTEXT_PX = round(3.6 / COARSE_UM_PER_PX)
+_CONTEXT_PX = round(2.2 / COARSE_UM_PER_PX)
 # The network is slow to prepare for a new size, so strips come in a few widths of the view's pixels.
-_WIDTHS_PX = (96, 144, 208, 272, 336, 512, 768)
+_WIDTHS_PX = (96, 144, 208, 288, 368, 512, 768)
 # A sliver smaller than this share of the frame waits until it has grown.
 _LEAST_SHARE = 0.012
 

@@ -62,7 +62,9 @@ class Pattern:
         if lined < _FAINTLY_LINED or lined > _PLAINLY_LINED:
             return lined > _PLAINLY_LINED
         # A scratch or a row of cells makes a line too, but cells are solid.
-        return strokes > self._red_cell_cover / 2 and (lined > _LINED or self._tones.explained > _INK_TWO_TONE)
+        if lined > _LINED:
+            return strokes > self._red_cell_cover / 2
+        return strokes > self._red_cell_cover and self._tones.explained > _INK_TWO_TONE
 
     @property
     def cells_explain_stain(self) -> bool:
