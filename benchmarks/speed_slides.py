@@ -8,12 +8,13 @@ from statistics import fmean
 from typing import cast
 
 import cv2
+import numpy as np
 from tqdm import tqdm
 
 from smearbox.cli.bench_frames import WITH_COVERING, Bench
 from smearbox.cli.bench_timing import TOTAL, Trial, timed, warmed
 from smearbox.exam.assessment import assess
-from smearbox.exam.tally import Tally
+from smearbox.exam.tally import FieldCount, Tally
 from smearbox.reading.scanner import field_count
 from smearbox.vision.detection import Picture
 
@@ -42,7 +43,8 @@ def sweep_trial(setup: Bench) -> Trial:
 
 def nth_field_trial(setup: Bench, nth: int) -> Trial:
     """A press and the rules' verdict, on a slide that already holds one field fewer than `nth`."""
-    reader, counts = setup.new_reader(), []
+    reader = setup.new_reader()
+    counts: list[FieldCount] = []
     with tqdm(total=nth - 1, desc=f"Filling a {setup.film} slide", leave=False, disable=None) as bar:
         fields = _distinct_fields(setup, seed=1)
         while len(counts) < nth - 1:
@@ -72,6 +74,6 @@ def _distinct_fields(setup: Bench, seed: int) -> Iterator[Picture]:
         film = camera.still()
         for degrees in range(0, 180, 15):
             turn = cv2.getRotationMatrix2D((side / 2, side / 2), degrees, 1)
-            turn[:, 2] -= (side - size[0]) / 2, (side - size[1]) / 2
+            turn[:, 2] = turn[:, 2] - np.subtract(side, size) / 2
             picture = cv2.warpAffine(film, turn, size)
             yield from cast(list[Picture], [picture, *(cv2.flip(picture, axis) for axis in (0, 1, -1))])

@@ -156,7 +156,7 @@ def _strongest_direction(texture: Texture) -> float:
     film = texture.clear_of_rim
     darkness = cv2.subtract(cv2.blur(texture.coarse, (9, 9)), texture.coarse, mask=film, dtype=cv2.CV_32F).clip(0)
     ink = cv2.sqrt(cv2.blur(darkness, (3, 3)).clip(0))
-    ink -= cv2.blur(ink, (21, 21))
+    ink = cv2.subtract(ink, cv2.blur(ink, (21, 21)))
     window, directions = _spectrum_layout(ink.shape)
     padded = np.zeros((cv2.getOptimalDFTSize(len(ink)), directions.shape[1]), np.float32)
     np.multiply(ink, window, out=padded[: len(ink), : ink.shape[1]])
