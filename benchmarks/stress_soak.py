@@ -71,8 +71,9 @@ def stalled_views(folder: Path, *, blocked_s: float = _BLOCKED_S) -> str:
             view = views.enter_context(socket.socket())
             view.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
             view.connect(("127.0.0.1", daemon.port))
-            path = "/api/live.jpg" if number % 2 else state
-            view.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode() * _ASKED_BY_EACH)
+            # Each phone waits for the state, and leaves several pictures unread.
+            path, times = ("/api/live.jpg", _ASKED_BY_EACH) if number % 2 else (state, 1)
+            view.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode() * times)
         crowded_s = _slowest_s(phone, slide, 10)
     figures = f"The slowest press or page took {crowded_s * 1000:.0f} ms, and {alone_s * 1000:.0f} ms without them"
     require(crowded_s < blocked_s, figures)

@@ -96,6 +96,8 @@ def server_for(app: Flask, listener: socket.socket) -> BaseWSGIServer | MultiSoc
         connection_limit=300,
         channel_timeout=30,
         cleanup_interval=10,
+        # The default of 8 kB makes a backup take a thousand turns of the loop for each piece.
+        recv_bytes=2**18,
         asyncore_use_poll=True,
         max_request_body_size=max(policy_of(view).upload_bytes for view in app.view_functions.values()),
         ident="smearbox",

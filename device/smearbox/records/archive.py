@@ -36,7 +36,7 @@ def unpack(path: Path) -> Iterator[tuple[str, bytes]]:
             while (block := stream.read(_BLOCK)) != _END[:_BLOCK]:
                 header = tarfile.TarInfo.frombuf(block, "utf-8", "replace")
                 if not 0 <= header.size <= LARGEST_FILE_BYTES:
-                    raise ValueError("a file in it is larger than any in a backup")
+                    raise ValueError("a file in it unpacks to more than any in a backup")
                 content = stream.read(header.size + -header.size % _BLOCK)[: header.size]
                 if stream.tell() > _ANY_RATIO_BYTES + LARGEST_RATIO * file.tell():
                     raise ValueError("it unpacks to more than a backup does")

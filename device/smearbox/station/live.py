@@ -54,16 +54,25 @@ class LiveView:
         """Quick presses leave no turn for a live frame, and then their own pictures must stand in."""
         return self.wanted and self._age_s() > _STARVED_S
 
-    def preview(self, frame: Picture, calibration: Calibration | None, detector: Detector | None) -> None:
-        """Show a frame that is not being counted."""
+    def preview(
+        self,
+        frame: Picture,
+        calibration: Calibration | None,
+        detector: Detector | None,
+        *,
+        give_way: Callable[[], bool],
+    ) -> None:
+        """Show a frame that is not being counted. It is dropped between steps, as soon as it must `give_way`."""
         started = time.perf_counter()
         detections: list[Detection] = []
         focus = None
         if calibration and calibration.fits(frame):
             with suppress(TooMuchFilmError):
                 focus = focus_meter(frame, calibration.um_per_px)
-                detections = detector.detect(frame, calibration.um_per_px) if detector else []
-        self.show(frame, detections, focus, cost_s=time.perf_counter() - started)
+                if detector and not give_way():
+                    detections = detector.detect(frame, calibration.um_per_px)
+        if not give_way():
+            self.show(frame, detections, focus, cost_s=time.perf_counter() - started)
 
     def show(self, frame: Picture, detections: Sequence[Detection], focus: float | None, *, cost_s: float = 0) -> None:
         """`cost_s` went into finding the boxes. The next picture waits twice as long, which leaves presses room."""

@@ -265,6 +265,7 @@ class Station:
                 return answered
             reading, attempt = self._stage.press(on_stage, picture, press_key)
             if self.live.starved:
+                self._post()
                 self._show(picture, reading)
             return attempt
 
@@ -330,7 +331,7 @@ class Station:
 
     def _preview(self, frame: Picture) -> None:
         detector = None if self._stage.obstacle() else self._stage.ready(None)[1]
-        self.live.preview(frame, self.optics.calibration, detector)
+        self.live.preview(frame, self.optics.calibration, detector, give_way=lambda: self._viewfinder.has_stills)
 
     def _post(self) -> None:
         stage = self._stage

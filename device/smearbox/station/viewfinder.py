@@ -42,6 +42,11 @@ class Viewfinder:
     def fault(self) -> CameraFault | None:
         return CameraFault.FROZEN if self._is_silent() else self._fault
 
+    @property
+    def has_stills(self) -> bool:
+        """Whether a press is waiting to be counted."""
+        return bool(self._orders or self._waiting_bytes)
+
     def start(self, patience_s: float = 2.0) -> None:
         self._thread.start()
         self._answered.wait(patience_s)
