@@ -19,6 +19,7 @@ class Ledger:
         self.slide = slide
         self._fields: dict[int, FieldCount] = {}
         self._sights: dict[int, StoredSuspect] = {}
+        self._tally: Tally | None = None
 
     @classmethod
     def load(cls, connection: sqlite3.Connection, slide: Slide) -> Self:
@@ -38,7 +39,9 @@ class Ledger:
 
     def tally(self, patient: Patient) -> Tally:
         film = self.slide.film
-        return Tally(film, self.slide.performance, list(self._fields.values()), patient.cells_per_ul(film))
+        tally = Tally(film, self.slide.performance, list(self._fields.values()), patient.cells_per_ul(film))
+        self._tally = tally.following(self._tally)
+        return self._tally
 
     def add_field(self, field_id: int, area_mm2: float, cells: int) -> None:
         self._fields[field_id] = FieldCount(area_mm2, cells)
