@@ -56,7 +56,7 @@ def button(rig: Rig) -> None:
     rig.start_slide("BUTTON")
 
     def reaches(fields: int) -> bool:
-        return wait_for(f"{fields} fields", lambda: rig.slide()["fields"] == fields, 600)
+        return wait_for(f"{fields} fields", lambda: bool(rig.slide()["fields"] == fields), 600)
 
     rig.press_button()
     show(reaches(1), "a simulated GPIO edge counted a field")

@@ -19,4 +19,4 @@ def init_app(
     for module in (status, clock, update):
         app.register_blueprint(module.blueprint)
     if isinstance(host, Box):
-        app.wsgi_app = answering_probes(app.wsgi_app)  # type: ignore[method-assign]
+        app.wsgi_app = answering_probes(app.wsgi_app)  # type: ignore[assignment]
