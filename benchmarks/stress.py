@@ -43,7 +43,7 @@ TESTS = {
 
 def tests(names: tuple[str, ...], folder: Path) -> str:
     """These are cheap enough for `make test` to run in full. Those about the shipped models are no fault trials."""
-    command = [sys.executable, "-m", "pytest", "-q", "-k", "not shipped", f"--basetemp={folder}"]
+    command = [sys.executable, "-m", "pytest", "-q", f"--basetemp={folder}"]
     command += [f"tests/{name}" for name in names]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=900)
     summary = re.sub(r" in [\d.]+s.*", "", done.stdout.strip().rpartition("\n")[2])

@@ -15,7 +15,7 @@ SCORES = [percent / 100 for percent in range(round(MIN_SCORE * 100), 100)]
 _RECALL_WEIGHT = {Label.PARASITE: 1.5, Label.WBC: 1.0, Label.RBC: 1.0}
 _AS_GOOD = 0.01
 # Most patients have no parasites, and most labelled fields do, so the uninfected ones get a limit of their own.
-_UNINFECTED_FALSE_PER_MM2 = 2 / STANDARD_FIELD_MM2
+_UNINFECTED_FALSE_PER_MM2 = 3 / STANDARD_FIELD_MM2
 
 
 def rates(outcomes: Sequence[Outcome], label: Label) -> tuple[Ranking, Ranking]:
