@@ -189,6 +189,16 @@ def test_a_wrong_call_names_its_cause(slide, option, value, cause):
     assert cause in result.stderr
 
 
+def test_a_scale_may_have_a_decimal_comma(slide):
+    assert records(slide / "1.png", "--film", "thin", "--um-per-px", "0,16")[0]["um_per_px"] == 0.16
+
+
+def test_a_missing_file_is_not_blamed_on_its_red_cells(tmp_path):
+    said = scan(tmp_path / "nope.jpg", "--film", "thin").stderr
+    assert "nope.jpg" in said
+    assert "red cells" not in said
+
+
 def test_a_wrong_scale_is_refused_instead_of_filling_the_memory(slide):
     assert records(slide / "1.png", "--film", "thin", "--um-per-px", 5, status=1)[0]["reason"] == "too-large"
 

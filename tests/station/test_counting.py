@@ -5,6 +5,7 @@ import cv2
 import pytest
 
 from smearbox.exam.terms import Film
+from smearbox.exam.thresholds import Thresholds
 from smearbox.hardware.button import Press
 from smearbox.hardware.fakes import FakeCamera
 from smearbox.hardware.feedback import Signal
@@ -123,6 +124,17 @@ def test_a_sweep_counts_as_the_stage_moves_and_ends_at_enough(tmp_path):
         assert box.signals.count(Signal.ENOUGH) == 1
         assert len(list(box.pictures.names())) < box.slide["fields"]
         assert box.client.get(f"/api/slides/{slide['id']}/map.png").data.startswith(b"\x89PNG")
+
+
+def test_a_sweep_also_ends_when_a_decision_makes_the_film_enough(tmp_path):
+    with running(tmp_path, settings={"thresholds": Thresholds(short_count_cells=10, long_count_cells=10)}) as box:
+        slide = box.start()
+        box.press_until(slide, lambda now: now["counts"]["wbc"] >= 20 and now["counts"]["parasite"] >= 4)
+        box.decide(box.suspects(slide)[-1:], "rejected")
+        assert box.post(f"/slides/{slide['id']}/sweep", on=True)["slide"]["sweeping"]
+        assert not box.slide["enough"]
+        box.decide(box.suspects(slide)[:3], "confirmed")
+        assert (box.slide["enough"], box.slide["sweeping"]) == (True, False)
 
 
 def test_one_examination_holds_both_films(box):

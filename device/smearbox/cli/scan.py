@@ -1,16 +1,15 @@
 """`smearbox scan`: count a slide from pictures and videos."""
 
-import math
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 import cv2
 from tqdm import tqdm
 
+from smearbox.cli.numbers import Number
 from smearbox.cli.scan_output import JsonLines, Table
 from smearbox.exam.terms import Film
 from smearbox.reading.annotate import AnnotatedFolder, AnnotationError, annotate
@@ -27,21 +26,13 @@ _SCALE_HELP = (
 )
 
 
-class _Number(click.FloatRange):
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        number: float = super().convert(value, param, ctx)
-        if math.isnan(number):
-            self.fail(f"{value} is not a number.", param, ctx)
-        return number
-
-
 @click.command(short_help="Count a slide from pictures and videos.")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
 @click.option("--film", required=True, type=click.Choice([film.value for film in Film], case_sensitive=False))
-@click.option("--um-per-px", type=_Number(0.005, 5), metavar="X", help="The scale. A thin film's can be measured.")
+@click.option("--um-per-px", type=Number(0.005, 5), metavar="X", help="The scale. A thin film's can be measured.")
 @click.option("--model", type=click.Path(path_type=Path), metavar="BUNDLE", help="Read with this, not the shipped one.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines instead of a table.")
-@click.option("--min-score", type=_Number(0, 1), metavar="S", help="Also list weaker detections, as not counted.")
+@click.option("--min-score", type=Number(0, 1), metavar="S", help="Also list weaker detections, as not counted.")
 @click.option("--independent", is_flag=True, help="Unrelated fields: no overlap removal, quality gates or total.")
 @click.option("--annotate", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Save marked pictures here.")
 @click.option("--threads", type=click.IntRange(1, 256), default=1, metavar="N", help="Processor threads to use.")
@@ -103,19 +94,23 @@ def _load_detector(film: Film, model: Path | None, threads: int) -> Detector:
 def _measure_scale(film: Film, paths: Sequence[Path]) -> float:
     if film is Film.THICK:
         raise click.UsageError(f"A thick film has no red cells to measure, so it needs --um-per-px. {_SCALE_HELP}")
-    unread = []
+    unread: list[str] = []
+    read = 0
 
     def pictures() -> Iterator[Picture]:
+        nonlocal read
         for frame in filter(worth_measuring, _with_progress(frames_of(paths), "Measuring")):
             if frame.picture is None:
                 unread.append(str(frame.error))
             else:
+                read += 1
                 yield frame.picture
 
     try:
         scale = scale_from_red_cells(pictures())
     except ScaleError as error:
-        raise click.UsageError("\n".join([*unread, f"{error} Or give the scale with --um-per-px."])) from error
+        why = f"{error} Or give the scale with --um-per-px." if read else "No picture is left to measure the scale on."
+        raise click.UsageError("\n".join([*unread, why])) from error
     um_per_px = float(f"{scale.um_per_px:.4g}")
     _tell(f"Scale measured from {scale.measured:,} red cells: --um-per-px {um_per_px}")
     return um_per_px

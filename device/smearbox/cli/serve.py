@@ -16,6 +16,7 @@ from flask import Flask
 
 from smearbox.appliance.host import open_host
 from smearbox.cli.daemon import Microscope, daemon, server_for
+from smearbox.cli.numbers import Number
 from smearbox.cli.simulated_microscope import simulated_microscope
 from smearbox.hardware.cameras import open_camera
 from smearbox.records.accounts import Accounts
@@ -25,7 +26,7 @@ from smearbox.settings import load_settings
 
 @click.command()
 @click.option("--camera", help="auto, pi, usb:N, sim, or a folder or video of fields.  [default: auto; sim in a demo]")
-@click.option("--um-per-px", type=click.FloatRange(0.01, 1), help="The camera's scale, in place of the guided set-up.")
+@click.option("--um-per-px", type=Number(0.01, 1), help="The camera's scale, in place of the guided set-up.")
 @click.option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),

@@ -62,7 +62,11 @@ class Stage:
         with self._database.read() as connection:
             slide = slide_on_stage(connection)
         if slide and self.counting and self.counting.slide.id == slide.id:
+            had_enough = self.counting.assessed.assessment.enough
             self.counting.refresh()
+            # A first confirmed parasite can make the film enough while the stage is still moving.
+            if self.counting.sweeping and self.counting.assessed.assessment.enough and not had_enough:
+                self._end_sweep(self.counting)
         else:
             self.counting = slide and Counting(
                 slide, self._database, self._pictures, self._practice.thresholds, self._optics.dust
@@ -138,8 +142,7 @@ class Stage:
         )
         lingering = self.attempt if time.monotonic() - self._attempt_at < _LINGER_S else None
         if counting.assessed.assessment.enough and not had_enough:
-            counting.sweeping = False
-            self._tell(None, Signal.ENOUGH)
+            self._end_sweep(counting)
         elif news.strong_suspect:
             self._tell(news, Signal.SUSPECT)
         elif news != Attempt() and not (lingering and lingering.strong_suspect):
@@ -156,6 +159,10 @@ class Stage:
         if self.counting:
             self.counting.sweeping = False
         self._tell(Attempt(refusal=refusal), Signal.FAULT if refusal in _FAULTS else Signal.REFUSED)
+
+    def _end_sweep(self, counting: Counting) -> None:
+        counting.sweeping = False
+        self._tell(None, Signal.ENOUGH)
 
     def _tell(self, attempt: Attempt | None, signal: Signal | None) -> None:
         self.attempt, self._attempt_at = attempt, time.monotonic()

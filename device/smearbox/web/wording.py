@@ -104,8 +104,8 @@ _STEPS = {
     Step.SIGN_NEGATIVE: N_("No parasites seen, down to %(limit)d/µL: ready to sign"),
 }
 _CELLS_TO_GO = {
-    Film.THICK: N_("%(cells)d of %(target)d white cells; keep going"),
-    Film.THIN: N_("%(cells)d of %(target)d red cells; keep going"),
+    Film.THICK: N_("%(cells)s of %(target)s white cells; keep going"),
+    Film.THIN: N_("%(cells)s of %(target)s red cells; keep going"),
 }
 
 
@@ -119,8 +119,10 @@ def advice(assessment: Assessment) -> str:
             "Positive. For the density, review %(num)d suspects drawn at random",
             numbers["suspects"],
         )
+    elif step is Step.COUNT_CELLS:
+        text = gettext(_CELLS_TO_GO[assessment.film], **{name: words.whole(count) for name, count in numbers.items()})
     else:
-        text = gettext(_CELLS_TO_GO[assessment.film] if step is Step.COUNT_CELLS else _STEPS[step], **numbers)
+        text = gettext(_STEPS[step], **numbers)
     return str(text)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from smearbox.cli import Commands
+from smearbox.cli.numbers import Number
 
 data_option = click.option(
     "--data",
@@ -14,9 +15,7 @@ data_option = click.option(
     default="../shared/data",
     help="The folder that a recipe's paths start from.",
 )
-scale_option = click.option(
-    "--um-per-px", type=click.FloatRange(0.01, 2), help="The scale of fields whose labels give none."
-)
+scale_option = click.option("--um-per-px", type=Number(0.01, 2), help="The scale of fields whose labels give none.")
 labels_path = click.Path(exists=True, path_type=Path)
 
 

@@ -1,0 +1,18 @@
+"""A number on the command line."""
+
+import math
+from typing import Any
+
+import click
+
+
+class Number(click.FloatRange):
+    """With a decimal point or comma. No option here reaches a thousand, so a comma is never anything else."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number: float = super().convert(str(value).replace(",", "."), param, ctx)
+        if math.isnan(number):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
