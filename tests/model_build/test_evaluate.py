@@ -10,6 +10,7 @@ from smearbox_train.datasets.fields import Field, Mark
 from smearbox_train.scoring.figures import at_thresholds, headline, with_intervals
 from smearbox_train.scoring.outcomes import judge
 from smearbox_train.scoring.papers import paper_metrics
+from smearbox_train.scoring.thresholds import cell_figures
 
 
 def box(place):
@@ -43,6 +44,18 @@ def test_a_find_on_an_unsure_mark_is_neither_right_nor_wrong():
 def test_partly_labelled_fields_give_recall_and_no_precision():
     outcomes = [outcome(MARKS, {0: 0.9, 7: 0.8}, complete=())]
     assert headline(outcomes) | at_thresholds(outcomes, {Label.PARASITE: 0.5}) == {"parasite recall": 1 / 3}
+
+
+def test_unlabelled_cells_at_the_edge_do_not_count_against_precision():
+    labelled, cut, invented = (100, 30, 40, 40), (-15, 30, 40, 40), (300, 30, 40, 40)
+    field = Field("field.png", (1000, 100), 0.2, "a", (Mark(Label.RBC, labelled),), frozenset([Label.RBC]))
+
+    def precision(*boxes):
+        found = judge(field, Film.THIN, 0.01, [Detection(Label.RBC, 0.9, place) for place in boxes])
+        return cell_figures([found], Label.RBC, 0.5)[1]
+
+    assert precision(labelled, cut) == 1
+    assert precision(labelled, invented) < 1
 
 
 def test_intervals_draw_whole_groups():

@@ -71,7 +71,7 @@ def _plot_sensitivity(axes: Axes, outcomes: Sequence[Outcome]) -> None:
     axes.step(false_rates, marked.recall[marked.right], where="post")
     axes.axvline(REVIEW_FALSE_PER_MM2, color="grey", linestyle="--", label="24 in 100 standard fields")
     axes.set(title="Sensitivity against false suspects", xlabel="False suspects per mm²", ylabel="Sensitivity")
-    axes.set(xscale="symlog", ylim=(0, 1.02))
+    axes.set(xscale="symlog", xlim=(0, None), ylim=(0, 1.02))
     axes.legend()
 
 

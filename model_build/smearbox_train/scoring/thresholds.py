@@ -1,12 +1,14 @@
 """Choose a bundle's thresholds, and measure what it misses and invents at each score."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from smearbox.errors import SmearboxError
 from smearbox.exam.performance import OperatingPoint, Performance
 from smearbox.exam.terms import STANDARD_FIELD_MM2, Label
+from smearbox.vision.detection import Box
 from smearbox_train.scoring.figures import Ranking, fully_labelled
 from smearbox_train.scoring.outcomes import MIN_SCORE, Outcome
 
@@ -61,8 +63,18 @@ def curve(outcomes: Sequence[Outcome]) -> tuple[OperatingPoint, ...]:
 def cell_figures(outcomes: Sequence[Outcome], cell: Label, threshold: float) -> tuple[float, float]:
     """Sensitivity and precision. Neither is ever 0, since counts are divided by them."""
     ranking = rates(outcomes, cell)[1]
-    right, wrong = ranking.counts_from(threshold)
-    return round((right + 1) / (ranking.labelled + 1), 4), round((right + 1) / (right + wrong + 1), 4)
+    found, _ = ranking.counts_from(threshold)
+    # Labellers skip the cells that a picture's edge cuts. Taken as false, they would lower every cell count.
+    right, wrong = rates([_clear_of_edges(outcome) for outcome in outcomes], cell)[1].counts_from(threshold)
+    return round((found + 1) / (ranking.labelled + 1), 4), round((right + 1) / (right + wrong + 1), 4)
+
+
+def _clear_of_edges(outcome: Outcome) -> Outcome:
+    def is_whole(box: Box) -> bool:
+        x, y, width, height = box
+        return min(x, y, outcome.field.size[0] - x - width, outcome.field.size[1] - y - height) > 0
+
+    return replace(outcome, finds=tuple(find for find in outcome.finds if is_whole(find[0].box)))
 
 
 def calibrate(outcomes: Sequence[Outcome], cell: Label) -> tuple[dict[Label, float], Performance]:
