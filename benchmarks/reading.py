@@ -13,13 +13,13 @@ from pathlib import Path
 
 import click
 import cv2
-import not_films
 import numpy as np
+
+import not_films
 import sweeps
 from media import write_video
 from promises import Promise, promises_table
 from real_fields import DATA, SETS, RealField, real_fields
-
 from smearbox.exam.terms import REFERENCE_CELL, Film, Label
 from smearbox.reading.alone import read_alone
 from smearbox.reading.field_state import FieldState

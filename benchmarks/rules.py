@@ -12,8 +12,8 @@ from statistics import median
 
 import click
 import numpy as np
-from promises import Promise, promises_table
 
+from promises import Promise, promises_table
 from smearbox.cli.markdown import markdown_table
 from smearbox.exam.advice import Step
 from smearbox.exam.assessment import Assessment, Conclusion, assess, conclude

@@ -7,19 +7,10 @@ from itertools import product
 from pathlib import Path
 
 import click
+
 from peer import PEER_UM_PER_PX, RUNTIMES, open_peer
 from promises import Promise, promises_table
 from real_fields import DATA, real_fields
-from speed_daemon import daemon_table
-from speed_networks import (
-    CONVOLUTION_MULTIPLY_ADDS,
-    CONVOLUTION_SIZE,
-    converted_networks,
-    large_convolution,
-    network_trial,
-)
-from speed_slides import nth_field_trial, sweep_trial
-
 from smearbox.cli.bench_frames import (
     FIELDS_TIMED,
     PI_HQ,
@@ -36,6 +27,15 @@ from smearbox.cli.bench_timing import Times, Trial, hardware, interleave, thread
 from smearbox.cli.markdown import markdown_table
 from smearbox.exam.terms import Film
 from smearbox.vision.detection import Picture
+from speed_daemon import daemon_table
+from speed_networks import (
+    CONVOLUTION_MULTIPLY_ADDS,
+    CONVOLUTION_SIZE,
+    converted_networks,
+    large_convolution,
+    network_trial,
+)
+from speed_slides import nth_field_trial, sweep_trial
 
 ROOT = Path(__file__).resolve().parent.parent
 REAL_SETS = {Film.THICK: "thick/four-species", Film.THIN: "thin/iml"}
@@ -114,8 +114,9 @@ def main(peer_dir: Path, no_peer: bool, no_daemon: bool, rounds: int, long_slide
             for sensor in TIMES_THE_PEER:
                 for name, (model, um_per_px) in networks.items():
                     trials[name, sensor, threads] = network_trial(model, sensor.size_at(um_per_px, 32), threads)
-                for runtime, name in runtimes.items():
-                    trials[name, sensor, threads] = peer.trial(runtime, sensor, threads)
+                if peer:
+                    for runtime, name in runtimes.items():
+                        trials[name, sensor, threads] = peer.trial(runtime, sensor, threads)
         times = interleave(trials, rounds)
 
     source = "real validation fields" if DATA.is_dir() else "the simulated slide"

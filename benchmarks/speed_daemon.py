@@ -12,9 +12,6 @@ from functools import partial
 from pathlib import Path
 
 from promises import Promise, promises_table
-from stress_daemon import Rig, Running, running
-from stress_phone import PATIENCE_S, Phone, appoint_reader, phone_of, require
-
 from smearbox.cli.bench_timing import Trial, interleave, timed
 from smearbox.exam.density import plain_density
 from smearbox.exam.result import HandCount, Method, Outcome, Result, Species
@@ -22,6 +19,8 @@ from smearbox.exam.terms import Film
 from smearbox.records.database import Database
 from smearbox.records.examinations import Patient, Sex, add_examination
 from smearbox.records.results import SignedResult, add_result
+from stress_daemon import Rig, Running, running
+from stress_phone import PATIENCE_S, Phone, appoint_reader, phone_of, require
 
 SENSORS = (((640, 480), 0.16), ((2028, 1520), 0.062))
 TWELVE_MEGAPIXELS = (4056, 3040), 0.031

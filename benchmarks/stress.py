@@ -11,14 +11,14 @@ from http.client import HTTPException
 from pathlib import Path
 
 import click
+
+from smearbox.cli.bench_timing import hardware
+from smearbox.cli.markdown import markdown_table
 from stress_faults import CARD_FAULTS, FAULTS, can_mount
 from stress_kills import kills
 from stress_limits import limits
 from stress_phone import BrokenError, require
 from stress_soak import soak, stalled_views
-
-from smearbox.cli.bench_timing import hardware
-from smearbox.cli.markdown import markdown_table
 
 ROOT = Path(__file__).resolve().parent.parent
 TESTS = {

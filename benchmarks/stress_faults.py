@@ -9,12 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from stress_daemon import Rig, running
-from stress_phone import BrokenError, Phone, phone_of, require, soon
-
 from smearbox.exam.terms import Film
 from smearbox.records.database import Database
 from smearbox.vision.bundle import shipped_path
+from stress_daemon import Rig, running
+from stress_phone import BrokenError, Phone, phone_of, require, soon
 
 _IN_PRIVATE = ("unshare", "--user", "--map-root-user", "--mount")
 _YEAR_S = 365 * 86400

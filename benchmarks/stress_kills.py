@@ -14,12 +14,12 @@ from itertools import count, cycle
 from pathlib import Path
 from typing import Any
 
-from stress_daemon import Rig, running
-from stress_phone import Phone, phone_of, require
 from tqdm import trange
 
 from smearbox.records.database import Database
 from smearbox.records.pictures import Pictures
+from stress_daemon import Rig, running
+from stress_phone import Phone, phone_of, require
 
 # What the register holds, such as ("field", its press key, its slide), with how often.
 Facts = Counter[tuple[Any, Any, Any]]

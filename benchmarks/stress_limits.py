@@ -15,13 +15,12 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
-from stress_daemon import Rig, running
-from stress_phone import BrokenError, Phone, phone_of, require
-
 from smearbox.reading.files import TooLargeError
 from smearbox.reading.pictures import read_picture
 from smearbox.records.archive import LARGEST_FILE_BYTES
 from smearbox.records.backup import FORMAT, MANIFEST
+from stress_daemon import Rig, running
+from stress_phone import BrokenError, Phone, phone_of, require
 
 _CAP = (2**30, 2**30)
 _BOUNDARY = "smearbox"

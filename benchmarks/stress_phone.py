@@ -8,10 +8,9 @@ from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from typing import Any
 
-from stress_daemon import Rig, Running
-
 from smearbox.records.accounts import Accounts
 from smearbox.records.database import Database
+from stress_daemon import Rig, Running
 
 PATIENCE_S = 90.0
 READER = {"name": "Stress", "pin": "2580"}

@@ -6,9 +6,10 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from tqdm import trange
+
 from stress_daemon import Rig, Running, running
 from stress_phone import Phone, appoint_reader, phone_of, require
-from tqdm import trange
 
 # The database's pool, and the connections of phones that have only just left.
 _SLACK_FILES = 12

@@ -7,8 +7,8 @@ from functools import cache
 
 import cv2
 import numpy as np
-from not_films import streaked
 
+from not_films import streaked
 from smearbox.exam.terms import Film, Label
 from smearbox.reading.outcome import Reading
 from smearbox.reading.slide import SlideReader

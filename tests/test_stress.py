@@ -6,6 +6,9 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+
+from smearbox.exam.terms import Film
+from smearbox.records.database import Database
 from speed_daemon import press_row, register_row
 from stress_daemon import Rig, running
 from stress_faults import CARD_FAULTS, FAULTS, can_mount
@@ -13,9 +16,6 @@ from stress_kills import Microscopist, kills
 from stress_limits import limits
 from stress_phone import BrokenError, phone_of
 from stress_soak import soak, stalled_views
-
-from smearbox.exam.terms import Film
-from smearbox.records.database import Database
 
 
 def test_a_kill_in_each_task_loses_nothing(tmp_path):

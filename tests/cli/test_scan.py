@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from media import png_header, write_video
 from PIL import ExifTags, Image
 
+from media import png_header, write_video
 from smearbox.cli import main
 from smearbox.exam.terms import STANDARD_FIELD_MM2, Film
 from smearbox.simulation.camera import SimulatedCamera, Tour

@@ -83,6 +83,18 @@ def test_best_first_decisions_do_not_stand_for_the_weaker_suspects():
     assert not assess(film).density.provisional
 
 
+@pytest.mark.parametrize(("among_best", "parasites"), [(0, 1), (2, 10), (24, 65)])
+def test_a_light_infection_that_the_sample_missed_is_not_read_low(among_best, parasites):
+    # A fifth of all parasites score as high as the best. But one hit in this sample would only stand for 28 suspects.
+    marked = Suspect(1000, 0.0, verdict=CONFIRMED, marked=True)
+    found = suspects(24, score=0.9, first_id=2000) + suspects(672, score=0.6)
+    film = tally([*found, marked], cells=1400, standard_fields=100, performance=FALLIBLE)
+    film = decide(
+        film, film.best(24) + film.sample(24), lambda s: CONFIRMED if 0 <= s.id - 2000 < among_best else REJECTED
+    )
+    assert assess(film).density.parasites == pytest.approx(parasites, rel=0.05)
+
+
 def test_before_the_sample_high_scores_outweigh_the_usual_false_rate():
     # This much film usually gives 254 false suspects, but nine in ten of those score under 0.7.
     def guessed(found):

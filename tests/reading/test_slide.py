@@ -1,21 +1,21 @@
 import json
 
 import cv2
-import not_films
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sweeps import UM_PER_PX, counts, new_reader, read_all, shipped_detector, windows
 
+import not_films
 from smearbox.exam.terms import Film, Label
 from smearbox.reading.alone import read_alone
 from smearbox.reading.field_state import FieldStateError
-from smearbox.reading.outcome import Advice
+from smearbox.reading.outcome import Hint
 from smearbox.simulation.camera import SimulatedCamera
 from smearbox.simulation.slide import SimulatedSlide
 from smearbox.vision.dust import DustWatch
 from smearbox.vision.quality import Reason
+from sweeps import UM_PER_PX, counts, new_reader, read_all, shipped_detector, windows
 
 WIDTH_UM, HEIGHT_UM = 640 * UM_PER_PX, 480 * UM_PER_PX
 FIELD_MM2 = WIDTH_UM * HEIGHT_UM / 1e6
@@ -193,7 +193,7 @@ def test_the_40x_objective_is_noticed_and_so_is_the_return_to_100x(film, fields_
     reader, slide = new_reader(film), SimulatedSlide(film)
     wide = fields(slide, *[(3 * column, 0) for column in range(fields_to_notice)], um_per_px=2.5 * UM_PER_PX)
     last = read_all(reader, wide)[-1]
-    assert (last.reason, last.advice) == (Reason.WRONG_FILM, Advice.CHECK_OBJECTIVE)
+    assert (last.reason, last.hint) == (Reason.WRONG_FILM, Hint.CHECK_OBJECTIVE)
     assert read_all(reader, fields(slide, (0, 0), (1, 0)))[-1].used
 
 

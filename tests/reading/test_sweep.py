@@ -1,7 +1,12 @@
 import cv2
-import not_films
 import numpy as np
 import pytest
+
+import not_films
+from smearbox.exam.terms import REFERENCE_CELL, Film, Label
+from smearbox.reading.alone import read_alone
+from smearbox.reading.outcome import Hint
+from smearbox.simulation.slide import SimulatedSlide
 from sweeps import (
     DENSE,
     UM_PER_PX,
@@ -15,11 +20,6 @@ from sweeps import (
     shipped_detector,
     wandering,
 )
-
-from smearbox.exam.terms import REFERENCE_CELL, Film, Label
-from smearbox.reading.alone import read_alone
-from smearbox.reading.outcome import Advice
-from smearbox.simulation.slide import SimulatedSlide
 
 FIELD_MM2 = 640 * 480 * UM_PER_PX**2 / 1e6
 THICK = SimulatedSlide(Film.THICK, parasites_per_ul=60_000)
@@ -90,7 +90,7 @@ def test_film_that_could_not_be_stored_counts_in_a_later_frame():
 
 def test_the_advice_fits_the_fault():
     stops = [Stop(0, 0), Stop(3, 0), Stop(3, 0, focus_um=9), Stop(9, 0, smeared=True), Stop(70, 0), Stop(900, 0)]
-    assert [r.advice for r in sweep(stops)] == [None, None, Advice.REFOCUS, Advice.SLOWER, Advice.SLOWER, Advice.LOST]
+    assert [r.hint for r in sweep(stops)] == [None, None, Hint.REFOCUS, Hint.SLOWER, Hint.SLOWER, Hint.LOST]
 
 
 def test_a_track_that_is_lost_and_found_counts_nothing_twice():

@@ -1,9 +1,8 @@
-import not_films
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from sweeps import UM_PER_PX
 
+import not_films
 from smearbox.exam.terms import Film
 from smearbox.simulation.camera import SimulatedCamera
 from smearbox.simulation.slide import SimulatedSlide
@@ -11,6 +10,7 @@ from smearbox.vision.landmarks import LandmarkIndex, landmarks_of
 from smearbox.vision.motion import find_motion, relief_of
 from smearbox.vision.normalise import normalise
 from smearbox.vision.texture import COARSE_UM_PER_PX, texture_of
+from sweeps import UM_PER_PX
 
 CAMERAS = {film: SimulatedCamera(SimulatedSlide(film, parasites_per_ul=0)) for film in Film}
 

@@ -1,15 +1,15 @@
 import json
 
 import cv2
-import not_films
 import numpy as np
 import pytest
-from sweeps import UM_PER_PX, new_reader
 
+import not_films
 from smearbox.exam.terms import Film
 from smearbox.simulation.camera import SimulatedCamera
 from smearbox.simulation.slide import SimulatedSlide
 from smearbox.vision.quality import FOCUS_NEEDED, Reason, focus_meter
+from sweeps import UM_PER_PX, new_reader
 
 FIELDS = {film: SimulatedCamera(SimulatedSlide(film)).picture() for film in Film}
 

@@ -43,8 +43,6 @@ def serve(
     """Count fields from a camera, and serve the phone page."""
     if demo and not _is_loopback(address):
         raise click.UsageError("A demo has no sign-in, so it listens on loopback only. Leave out --host.")
-    if um_per_px is not None and not um_per_px > 0:
-        raise click.BadParameter("it must be a number.", param_hint="--um-per-px")
     logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(name)s: %(message)s")
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     data_dir = data_dir.expanduser() / "demo" if demo else data_dir.expanduser()

@@ -1,7 +1,7 @@
 """Parasites per microlitre, from counts that a detector made and a reader checked."""
 
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from smearbox.exam.intervals import Estimate, poisson, product, share
@@ -96,8 +96,8 @@ def corrected_density(tally: Tally, thresholds: Thresholds) -> Density | None:
 def true_suspects(tally: Tally, thresholds: Thresholds) -> Estimate:
     """How many of the suspects are asexual parasites.
 
-    The best ones, down to the first that is unreviewed, are simply known. They say nothing about the weaker ones,
-    whose share comes from the random sample alone.
+    The best ones, down to the first that is unreviewed, are simply known. Their share says nothing about the weaker
+    ones, which comes from the random sample.
     """
     total = len(tally.suspects)
     decided = [suspect for suspect in tally.decided if not suspect.marked]
@@ -111,6 +111,10 @@ def true_suspects(tally: Tally, thresholds: Thresholds) -> Estimate:
     among_known = sum(suspect.in_density for suspect in known.values())
     if sure and not unreviewed(drawn):
         true_share = share(sum(suspect.in_density for suspect in sure), len(sure), weaker)
+        if not true_share.value:
+            # A light infection hides from so small a sample, though at less than one hit would have shown.
+            hidden = min(_true_below(tally, len(known), among_known) / weaker, 1 / len(sure), true_share.high)
+            true_share = replace(true_share, value=hidden)
     else:
         # Half a sample is the half that was easy to decide. Until it is whole, only the detector's record is a guide.
         # The higher guess is the safer: it is not taken for a mild infection, and it brings the sample sooner.
@@ -157,6 +161,13 @@ def alert_percent(density: Density, thresholds: Thresholds) -> int | None:
     """The highest alert level that a thin film's parasitaemia has reached."""
     levels = (thresholds.very_high_percent, thresholds.high_percent)
     return next((level for level in levels if round(density.percent or 0, 6) >= level), None)
+
+
+def _true_below(tally: Tally, known: int, among_known: int) -> float:
+    """The weaker parasites that go with those among the `known` best, by the model's sensitivity at each score."""
+    performance = tally.performance
+    reaching = performance.sensitivity_at(tally.suspects[known - 1].score) if known else 0.0
+    return among_known * (performance.sensitivity_at(performance.threshold) / reaching - 1) if reaching else 0.0
 
 
 def _true_by_scores(tally: Tally) -> float:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from smearbox.exam.terms import Film
-from smearbox.reading.outcome import Advice
+from smearbox.reading.outcome import Hint
 from smearbox.vision.film_kind import Pattern, is_stained
 from smearbox.vision.normalise import View
 from smearbox.vision.objective import NucleusWatch, red_cells_changed_size
@@ -14,11 +14,11 @@ from smearbox.vision.texture import Texture
 @dataclass(frozen=True)
 class Refusal:
     reason: Reason
-    advice: Advice | None = None
+    hint: Hint | None = None
 
 
 _NOT_A_FILM, _OTHER_FILM = Refusal(Reason.NOT_A_FILM), Refusal(Reason.WRONG_FILM)
-_OTHER_OBJECTIVE = Refusal(Reason.WRONG_FILM, Advice.CHECK_OBJECTIVE)
+_OTHER_OBJECTIVE = Refusal(Reason.WRONG_FILM, Hint.CHECK_OBJECTIVE)
 
 
 class FilmGate:

@@ -13,7 +13,7 @@ from smearbox.vision.quality import Reason
 UNTRACKED = -1
 
 
-class Advice(StrEnum):
+class Hint(StrEnum):
     """What the microscopist should do about the frame under the objective."""
 
     SLOWER = "slower"
@@ -51,7 +51,7 @@ class Reading:
     reason: Reason | None = None
     new_area_mm2: float = 0.0
     sightings: tuple[Sighting, ...] = ()
-    advice: Advice | None = None
+    hint: Hint | None = None
     strong_suspect: bool = False
     focus: float = 0.0
     timings: Timings = field(default_factory=Timings)

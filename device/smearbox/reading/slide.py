@@ -11,7 +11,7 @@ from smearbox.reading.coverage import Coverage
 from smearbox.reading.coverage_map import CoverageMap
 from smearbox.reading.field_state import FieldState, Link, Zoom
 from smearbox.reading.gates import FilmGate
-from smearbox.reading.outcome import UNTRACKED, Advice, Reading, Sighting, listed_from
+from smearbox.reading.outcome import UNTRACKED, Hint, Reading, Sighting, listed_from
 from smearbox.reading.sightings import CLEARLY_BETTER, as_detections, as_objects, sight
 from smearbox.reading.stopwatch import Stopwatch
 from smearbox.reading.strips import Strip, mask_of, once_each, whole_frame
@@ -154,7 +154,7 @@ class SlideReader:
         watch.lap("gates")
         if quality.reason is Reason.BLURRED:
             hurried = quality.streaked or (sweeping and self._sweep.hurried)
-            reading = Reading(quality.reason, advice=Advice.SLOWER if hurried else Advice.REFOCUS)
+            reading = Reading(quality.reason, hint=Hint.SLOWER if hurried else Hint.REFOCUS)
         elif quality.reason:
             reading = Reading(quality.reason)
         else:
@@ -187,13 +187,13 @@ class SlideReader:
         reading = self._search(frame, plan.strips, watch) if plan.strips else Reading(Reason.REPEAT)
         if plan.strips and reading.reason is Reason.REPEAT:
             self._sweep.found_nothing(frame.texture)
-        return replace(reading, advice=reading.advice or plan.advice)
+        return replace(reading, hint=reading.hint or plan.hint)
 
     def _search(self, frame: _Frame, strips: list[Strip], watch: Stopwatch) -> Reading:
         joined, new_share = bool(frame.position.links), frame.share(frame.new)
         if refusal := self._gate.refusal(frame.view, frame.texture, joined=joined, new_share=new_share):
             watch.lap("gates")
-            return Reading(refusal.reason, advice=refusal.advice)
+            return Reading(refusal.reason, hint=refusal.hint)
         if np.hypot(*self._unobserved_px) >= _MOVED_PX and new_share >= _LEAST_NEW_SHARE:
             self._dust.observe(frame.texture)
             self._unobserved_px[:] = 0

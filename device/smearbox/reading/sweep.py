@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import cv2
 
-from smearbox.reading.outcome import Advice
+from smearbox.reading.outcome import Hint
 from smearbox.reading.strips import Strip, strips_over, whole_frame
 from smearbox.reading.tracking import Position
 from smearbox.vision.normalise import View
@@ -28,7 +28,7 @@ _HURRIED, _TOO_FAST = 0.2, 0.5
 @dataclass(frozen=True)
 class Plan:
     strips: list[Strip] = field(default_factory=list)
-    advice: Advice | None = None
+    hint: Hint | None = None
 
 
 class Sweep:
@@ -57,20 +57,20 @@ class Sweep:
         if not position.links:
             # Film that cannot be told from one frame to the next would count as new in every frame.
             trusted = not was_adrift or position.step or position.relief.distinct
-            return Plan(whole if trusted else [], Advice.LOST if begun else None)
+            return Plan(whole if trusted else [], Hint.LOST if begun else None)
         if position.step_px < _STILL_PX:
             # At rest the microscopist refocuses, and suspects may appear anywhere.
             return Plan(whole if self._has_changed(texture) else [])
-        advice = Advice.SLOWER if abs(self._step) > _TOO_FAST else None
+        hint = Hint.SLOWER if abs(self._step) > _TOO_FAST else None
         # Film that is waiting when the track breaks goes unread, so a short track lets little wait.
         enough = min(_MOST_UNREAD * self._track_frames, _WORTH_A_STRIP)
         new_share = cv2.countNonZero(new) / cv2.countNonZero(texture.film)
         leaving = self._waited > _LONGEST_WAIT or abs(cmath.phase(self._step * last_step.conjugate())) > _TURN
         if new_share < (_MOST_UNREAD if leaving else enough):
-            return Plan([], advice)
+            return Plan([], hint)
         self._waited = 0.0
         self._track_frames += new_share
-        return Plan(strips_over(new, view), advice)
+        return Plan(strips_over(new, view), hint)
 
     def found_nothing(self, texture: Texture) -> None:
         """Spare the network this frame, for as long as it stays the same."""

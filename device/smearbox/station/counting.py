@@ -83,7 +83,7 @@ class Counting:
             raise RefusedError(Refusal.CAMERA_CHANGED)
         reader = self.reader(detector, calibration)
         reading = reader.sweep(picture) if moving else reader.press(picture)
-        attempt = Attempt(reason=reading.reason, hint=reading.advice, strong_suspect=reading.strong_suspect)
+        attempt = Attempt(reason=reading.reason, hint=reading.hint, strong_suspect=reading.strong_suspect)
         if not reading.used:
             return reading, attempt
         field_id = self._store(picture, calibration.um_per_px, reading, moving, press_key)

@@ -68,9 +68,8 @@ class Stage:
             if self.counting.sweeping and self.counting.assessed.assessment.enough and not had_enough:
                 self._end_sweep(self.counting)
         else:
-            self.counting = slide and Counting(
-                slide, self._database, self._pictures, self._practice.thresholds, self._optics.dust
-            )
+            thresholds, dust = self._practice.thresholds, self._optics.dust
+            self.counting = Counting(slide, self._database, self._pictures, thresholds, dust) if slide else None
             self.attempt = None
 
     def holding(self, slide_id: int | None) -> Counting:

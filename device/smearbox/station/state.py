@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from smearbox.exam.terms import Film
 from smearbox.hardware.camera import CameraFault
-from smearbox.reading.outcome import Advice
+from smearbox.reading.outcome import Hint
 from smearbox.records.examinations import Examination
 from smearbox.records.faults import StorageFault
 from smearbox.station.case import AssessedSlide
@@ -22,7 +22,7 @@ class Attempt:
     field: int | None = None
     reason: Reason | None = None
     refusal: Refusal | None = None
-    hint: Advice | None = None
+    hint: Hint | None = None
     undone: bool = False
     strong_suspect: bool = False
     cells: int = 0

@@ -181,7 +181,7 @@ class Station:
         """For the physical button's thread, which must not wait. What came of it goes to the buzzer and the page."""
         with suppress(RefusedError):
             if press is Press.COUNT:
-                pressed: Future[object] | Future[Attempt] = self._press(None, None)
+                pressed: Future[None] | Future[Attempt] = self._press(None, None)
                 # Only now, so that whoever sees this press also sees whether it is counting a slide.
                 self.physical_presses += 1
             else:
@@ -249,7 +249,7 @@ class Station:
             field = field_of_press(connection, press_key)
         if field and field.slide_id != slide_id:
             raise RefusedError(Refusal.CHANGED)
-        return field and Attempt(field=field.id, cells=field.cells)
+        return Attempt(field=field.id, cells=field.cells) if field else None
 
     def _press(self, slide_id: int | None, press_key: str | None) -> Future[Attempt]:
         """The picture is taken now, for the slide that is on the stage now, however long it waits to be counted."""
@@ -336,7 +336,7 @@ class Station:
     def _post(self) -> None:
         stage = self._stage
         bench = Bench(
-            on_stage=stage.counting and stage.counting.on_stage,
+            on_stage=stage.counting.on_stage if stage.counting else None,
             obstacle=Refusal.STORAGE if self.storage.fault else stage.obstacle(),
             attempt=stage.attempt,
             attempts=stage.attempts,

@@ -108,4 +108,4 @@ def _corner_boxes(found: Floats) -> Floats:
 
 
 def _sigmoid(logits: Floats) -> Floats:
-    return (1 / (1 + np.exp(-logits))).astype(np.float32)
+    return np.asarray(1 / (1 + np.exp(-logits)), np.float32)

@@ -10,7 +10,7 @@ from smearbox.exam.result import Objection
 from smearbox.exam.tally import Verdict
 from smearbox.exam.terms import Film
 from smearbox.hardware.camera import CameraFault
-from smearbox.reading.outcome import Advice
+from smearbox.reading.outcome import Hint
 from smearbox.records.faults import StorageFault
 from smearbox.reports import words
 from smearbox.station.refusals import Refusal
@@ -39,10 +39,10 @@ REASONS = {
     Reason.UNREADABLE: N_("The picture cannot be read."),
 }
 HINTS = {
-    Advice.SLOWER: N_("Slower"),
-    Advice.REFOCUS: N_("Refocus"),
-    Advice.LOST: N_("Lost the way. Go back a little, and move more slowly."),
-    Advice.CHECK_OBJECTIVE: N_("The cells are the wrong size. Check the objective, or run the set-up again."),
+    Hint.SLOWER: N_("Slower"),
+    Hint.REFOCUS: N_("Refocus"),
+    Hint.LOST: N_("Lost the way. Go back a little, and move more slowly."),
+    Hint.CHECK_OBJECTIVE: N_("The cells are the wrong size. Check the objective, or run the set-up again."),
 }
 REFUSALS = {
     Refusal.NOT_FOUND: N_("That is not in the records. It may have been undone."),

@@ -111,4 +111,4 @@ def _result(signed: SignedResult) -> Document:
 
 
 def _density(density: Density | None) -> Document | None:
-    return density and asdict(density) | {"percent": density.percent}
+    return asdict(density) | {"percent": density.percent} if density else None
