@@ -70,7 +70,7 @@ def _peaks(grids: Grids, layout: Layout, index: int, least: Sequence[float]) -> 
 def _on_film(found: Floats, view: View) -> NDArray[np.bool_]:
     height, width = view.lit.shape
     x, y = np.floor(found[:, _CENTRE]).astype(np.intp).T
-    return (x >= 0) & (x < width) & (y >= 0) & (y < height) & (view.lit[y % height, x % width] > 0)
+    return np.asarray((x >= 0) & (x < width) & (y >= 0) & (y < height) & (view.lit[y % height, x % width] > 0))
 
 
 def _one_each(found: Floats) -> Floats:
