@@ -75,9 +75,9 @@ class Stop:
     smeared: bool = False
 
 
-def wandering(seed: int, rows: int = 3, row_um: float = 350) -> list[Stop]:
+def wandering(seed: int) -> list[Stop]:
     """A hand on the stage: uneven rows that overlap, with back-tracking, refocusing, blur and jumps."""
-    rng = np.random.default_rng(seed)
+    rng, rows, row_um = np.random.default_rng(seed), 3, 350
     stops = [Stop(0, 0)]
 
     def go(dx_um: float, dy_um: float, step_um: float | None = None, smeared: bool = False) -> None:
@@ -114,7 +114,7 @@ def frames_along(slide: SimulatedSlide, stops: Iterable[Stop]) -> Iterator[Pictu
 
 
 def read_once(slide: SimulatedSlide, stops: Sequence[Stop]) -> tuple[float, Counter[Label]]:
-    """The area that the sharp frames showed, and the detector's counts on that film as whole pictures."""
+    """The area that the sharp frames showed, and the objects centred on it in a picture that cuts none of them."""
     corners = np.array([(stop.x_um, stop.y_um) for stop in stops if not stop.smeared])
     origin = corners.min(axis=0) - 10
     frame_px = np.array([640, 480])
@@ -127,11 +127,7 @@ def read_once(slide: SimulatedSlide, stops: Sequence[Stop]) -> tuple[float, Coun
         left, top, width, height = np.add(cv2.boundingRect(outline), (-60, -60, 120, 120)).tolist()
         camera = SimulatedCamera(slide, width_px=width, height_px=height)
         camera.move_to(*(origin + np.array([left, top]) * UM_PER_PX))
-        # Beyond the film that was shown there is clear glass, so that both readings have the same cells cut.
-        picture = camera.picture()
-        inside = cv2.fillPoly(np.zeros((height, width), np.uint8), [outline], (1,), offset=(-left, -top))
-        picture[inside == 0] = np.percentile(picture[::8, ::8], 80, axis=(0, 1))
-        for detection in shipped_detector(slide.film).detect(picture, UM_PER_PX):
+        for detection in shipped_detector(slide.film).detect(camera.picture(), UM_PER_PX):
             x, y = detection.centre
             found[detection.label] += cv2.pointPolygonTest(outline, (x + left, y + top), False) >= 0
     return int(shown.sum()) * UM_PER_PX**2 / 1e6, found

@@ -94,6 +94,8 @@ class Training(_Table):
 class Recipe(_Table):
     film: Annotated[Film, ANY_CASE]
     um_per_px: Annotated[float, Field(ge=0.05, le=1)]
+    # The share of the validation parasites that the bundle's threshold must keep.
+    min_recall: Share = 0
     network: Network = Network()
     training: Training
     sets: Annotated[tuple[FieldSet, ...], Field(min_length=1)]

@@ -10,7 +10,7 @@ from smearbox_train.datasets.fields import Field, Mark
 from smearbox_train.scoring.figures import at_thresholds, headline, with_intervals
 from smearbox_train.scoring.outcomes import judge
 from smearbox_train.scoring.papers import paper_metrics
-from smearbox_train.scoring.thresholds import cell_figures
+from smearbox_train.scoring.thresholds import cell_figures, choose_threshold
 
 
 def box(place):
@@ -44,6 +44,11 @@ def test_a_find_on_an_unsure_mark_is_neither_right_nor_wrong():
 def test_partly_labelled_fields_give_recall_and_no_precision():
     outcomes = [outcome(MARKS, {0: 0.9, 7: 0.8}, complete=())]
     assert headline(outcomes) | at_thresholds(outcomes, {Label.PARASITE: 0.5}) == {"parasite recall": 1 / 3}
+
+
+def test_a_recipes_least_recall_lowers_the_threshold_as_far_as_it_needs():
+    outcomes = [outcome(MARKS, {0: 0.9, 1: 0.8, 2: 0.3} | dict.fromkeys(range(3, 10), 0.5))]
+    assert [choose_threshold(outcomes, Label.PARASITE, share) for share in (0, 0.6, 0.9)] == [0.51, 0.51, 0.3]
 
 
 def test_unlabelled_cells_at_the_edge_do_not_count_against_precision():

@@ -39,12 +39,12 @@ def along(start_um, end_um, step_um=10):
 
 @pytest.mark.parametrize("film", Film)
 def test_a_wandering_sweep_counts_what_one_reading_of_the_film_would(film):
-    slide, stops = SimulatedSlide(film, parasites_per_ul=DENSE[film]), wandering(seed=0, rows=2, row_um=250)
+    slide, stops = SimulatedSlide(film, parasites_per_ul=DENSE[film]), wandering(seed=0)
     readings = sweep(stops, slide)
     area_mm2, once = read_once(slide, stops)
     assert frames_counted(readings) * FIELD_MM2 == pytest.approx(area_mm2, rel=0.05)
     for label in (Label.PARASITE, REFERENCE_CELL[film]):
-        assert counts(readings)[label] == pytest.approx(once[label], rel=0.05, abs=2)
+        assert counts(readings)[label] == pytest.approx(once[label], rel=0.05)
 
 
 def test_a_pan_over_a_real_field_gives_its_area_and_its_cells(shared_data):

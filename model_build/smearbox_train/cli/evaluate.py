@@ -39,7 +39,8 @@ def evaluate(
         raise SmearboxError("The bundle's recipe has no validation set. Name the labelled fields to score it on.")
     by_set = {dataset.name: Examiner(dataset, card).examine(network) for dataset in datasets}
     if calibrated:
-        thresholds, performance = calibrate([outcome for some in by_set.values() for outcome in some], card.classes[1])
+        outcomes = [outcome for some in by_set.values() for outcome in some]
+        thresholds, performance = calibrate(outcomes, card.classes[1], recipe_of(card).min_recall)
         card = card.model_copy(update={"thresholds": thresholds, "performance": performance})
         write_bundle(calibrated, card, loaded.network)
     click.echo(write_report(card, by_set, report))

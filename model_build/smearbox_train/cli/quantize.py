@@ -28,7 +28,7 @@ def quantize(run: Path, data: Path, out: Path | None, float_weights: Path | None
     for name, (before, after) in quantized.comparison.items():
         click.echo(f"{name}: float {before:.3f}, INT8 {after:.3f}")
     quantized.check()
-    thresholds, performance = calibrate(quantized.outcomes, layout.classes[1])
+    thresholds, performance = calibrate(quantized.outcomes, layout.classes[1], recipe.min_recall)
     card = Card(
         **dict(layout),
         format=1,

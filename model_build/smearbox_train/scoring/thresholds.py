@@ -29,8 +29,11 @@ def rates(outcomes: Sequence[Outcome], label: Label) -> tuple[Ranking, Ranking]:
     return Ranking.of(outcomes, label), Ranking.of(fully_labelled(outcomes, label) or outcomes, label)
 
 
-def choose_threshold(outcomes: Sequence[Outcome], label: Label) -> float:
-    """The lowest score whose F-measure is as good as the best: poorer optics lower the scores."""
+def choose_threshold(outcomes: Sequence[Outcome], label: Label, min_recall: float = 0) -> float:
+    """The lowest score whose F-measure is as good as the best, or the one that `min_recall` needs if that is lower.
+
+    Both lean low, because poorer optics lower the scores.
+    """
     marked, judged = rates(outcomes, label)
     if not marked.labelled:
         raise SmearboxError(f"The validation fields have no labelled {label} to set a threshold by.")
@@ -39,6 +42,7 @@ def choose_threshold(outcomes: Sequence[Outcome], label: Label) -> float:
     wrong = np.array([judged.counts_from(score)[1] for score in SCORES]) * marked.film_mm2 / judged.film_mm2
     measure = (1 + weight) * right / (weight * marked.labelled + right + wrong)
     best = SCORES[int(np.argmax(measure >= measure.max() - _AS_GOOD))]
+    best = min(best, max(np.compress(right >= min_recall * marked.labelled, SCORES).tolist(), default=best))
     return max(best, _quiet_on_uninfected(outcomes)) if label is Label.PARASITE else best
 
 
@@ -77,8 +81,11 @@ def _clear_of_edges(outcome: Outcome) -> Outcome:
     return replace(outcome, finds=tuple(find for find in outcome.finds if is_whole(find[0].box)))
 
 
-def calibrate(outcomes: Sequence[Outcome], cell: Label) -> tuple[dict[Label, float], Performance]:
-    thresholds = {label: choose_threshold(outcomes, label) for label in (Label.PARASITE, cell)}
+def calibrate(outcomes: Sequence[Outcome], cell: Label, min_recall: float) -> tuple[dict[Label, float], Performance]:
+    thresholds = {
+        Label.PARASITE: choose_threshold(outcomes, Label.PARASITE, min_recall),
+        cell: choose_threshold(outcomes, cell),
+    }
     parasites = sum(len(outcome.marks(Label.PARASITE)) for outcome in outcomes)
     cells = cell_figures(outcomes, cell, thresholds[cell])
     return thresholds, Performance(thresholds[Label.PARASITE], curve(outcomes), parasites, *cells)
