@@ -21,7 +21,7 @@ CARD = load_bundle(shipped_path(Film.THICK)).card
 def misread(folder):
     """A camera that the shipped model fails on: it gives the colours in the wrong order, and faintly."""
     for path in folder.glob("*.png"):
-        cv2.imwrite(str(path), cv2.imread(str(path))[..., [1, 2, 0]] // 6 + 170)
+        cv2.imwrite(str(path), cv2.imread(str(path))[..., [2, 0, 1]] // 10 + 170)
 
 
 @pytest.mark.usefixtures("one_thread")
