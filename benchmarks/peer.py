@@ -16,7 +16,16 @@ from smearbox.cli.bench_timing import TOTAL, Trial, warmed
 RUNTIMES = {"onnx": "YOLO26n, ONNX Runtime", "ncnn": "YOLO26n, NCNN"}
 PEER_UM_PER_PX = 0.16
 _STRIDE = 32
-_PACKAGES = ("ultralytics", "onnx", "onnxslim", "onnxruntime", "ncnn", "pnnx")
+_PACKAGES = (
+    "ultralytics==8.4.190",
+    "torch==2.14.1",  # The export to NCNN calls torch.jit.trace, which 2.16 lacks.
+    "torchvision==0.29.1",
+    "onnx==1.24.0",
+    "onnxslim==0.1.99",
+    "onnxruntime==1.32.0",
+    "ncnn==1.0.20261020",
+    "pnnx==20261020",
+)
 
 
 class Peer:
