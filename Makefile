@@ -33,8 +33,9 @@ bench: $(DEV_ENV)
 stress: $(DEV_ENV)
 	$(BIN)/python benchmarks/stress.py
 
-# Needs uv. The lock files name versions and hashes, and no index.
-LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate pyproject.toml
+# Needs uv. The lock files name versions and hashes, and no index. Every Python gets the versions that CI tests.
+LOCK := uv pip compile --quiet --universal --fork-strategy fewest --python-version 3.11 --generate-hashes \
+	--no-header --no-annotate pyproject.toml
 lock:
 	$(LOCK) --extra train --group dev --output-file requirements/dev.txt
 	$(LOCK) --constraint requirements/dev.txt --output-file requirements/box.txt
