@@ -125,7 +125,11 @@ def test_a_backup_from_a_later_release_says_so(backup, other_box, manifest):
         restore(other_box, packed(files_of(backup) | {MANIFEST: json.dumps(manifest).encode()}))
 
 
-@pytest.mark.parametrize("content", [b"", b"serial,result\n", gzip.compress(b"notes"), packed({"photo.jpg": b"x"})])
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"serial,result\n", gzip.compress(b"notes"), packed({"photo.jpg": b"x"})],
+    ids=["empty", "csv", "gzip", "another-archive"],
+)
 def test_another_kind_of_file_is_named_as_such(other_box, content):
     with pytest.raises(BackupError, match="not a smearbox backup"):
         restore(other_box, content)
