@@ -24,7 +24,7 @@ from real_fields import DATA, SETS, RealField, real_fields
 from smearbox.exam.terms import REFERENCE_CELL, Film, Label
 from smearbox.reading.alone import read_alone
 from smearbox.reading.field_state import FieldState
-from smearbox.reading.frames import Footage
+from smearbox.reading.files.frames import Footage
 from smearbox.reading.scales import Scales
 from smearbox.reading.scanner import Scanner
 from smearbox.reading.slide import SlideReader

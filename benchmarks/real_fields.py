@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from smearbox.exam.terms import Film
-from smearbox.reading.pictures import read_picture
+from smearbox.reading.files.pictures import read_picture
 from smearbox.vision.detection import Picture
 from smearbox.vision.normalise import resample
 

@@ -15,8 +15,8 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
-from smearbox.reading.files import TooLargeError
-from smearbox.reading.pictures import read_picture
+from smearbox.reading.files.finding import TooLargeError
+from smearbox.reading.files.pictures import read_picture
 from smearbox.records.archive import LARGEST_FILE_BYTES
 from smearbox.records.backup import FORMAT, MANIFEST
 from stress_daemon import Rig, running

@@ -12,7 +12,7 @@ from image_builder.boot_test.phone import ScriptedPhone
 from image_builder.claims import show
 from image_builder.tools import BuildError, output_of
 from smearbox.hardware.gpio import BUTTON_LINE, BUZZER_LINE, LED_LINE
-from smearbox.reading.files import list_sources
+from smearbox.reading.files.finding import list_sources
 from smearbox.station.claims import PRESSES_NEEDED
 
 POWER_CUTS = 5

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from smearbox.exam.terms import Label
 from smearbox.reading.annotate import annotate, place_labels
 from smearbox.reading.best_sheet import BestSheet
-from smearbox.reading.frames import Frame
+from smearbox.reading.files.frames import Frame
 from smearbox.reading.outcome import Sighting
 from smearbox.reading.scanner import ScannedField
 from smearbox.vision.detection import Detection

@@ -14,8 +14,8 @@ from smearbox.cli.scan_slide import NoScaleError, find_scales, set_up_opencv
 from smearbox.cli.scan_study import SlideLog, all_cores
 from smearbox.exam.terms import Film
 from smearbox.hardware.clock import SystemClock
-from smearbox.reading.files import UnreadableError, list_sources
-from smearbox.reading.frames import Footage
+from smearbox.reading.files.finding import UnreadableError, list_sources
+from smearbox.reading.files.frames import Footage
 from smearbox.reading.scales import Scales
 from smearbox.records.bundles import InstalledBundles
 from smearbox.records.database import Database

@@ -25,8 +25,8 @@ from smearbox.cli.scan_slide import (
 from smearbox.cli.scan_study import Study, all_cores, scan_study, slides_in
 from smearbox.exam.terms import Film
 from smearbox.reading.annotate import AnnotatedFolder, AnnotationError
-from smearbox.reading.files import UnreadableError, is_field_name
-from smearbox.reading.frames import Footage
+from smearbox.reading.files.finding import UnreadableError, is_field_name
+from smearbox.reading.files.frames import Footage
 from smearbox.reading.scales import Scales
 from smearbox.reading.scanner import ScannedField
 from smearbox.reports.spreadsheets import csv_line

@@ -8,7 +8,7 @@ import click
 
 from smearbox.cli.numbers import Number
 from smearbox.exam.terms import Film
-from smearbox.reading.frames import Framing
+from smearbox.reading.files.frames import Framing
 from smearbox.reading.scales import Scales
 
 

@@ -16,7 +16,7 @@ from smearbox.exam.terms import Film
 from smearbox.exam.thresholds import DEFAULTS
 from smearbox.reading.annotate import AnnotatedFolder, AnnotationError, annotate
 from smearbox.reading.best_sheet import BestSheet
-from smearbox.reading.frames import Footage, Frame, Framing
+from smearbox.reading.files.frames import Footage, Frame, Framing
 from smearbox.reading.scales import Scales
 from smearbox.reading.scanner import ScannedField, Scanner
 from smearbox.vision.detector import Detector

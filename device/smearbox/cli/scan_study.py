@@ -19,7 +19,7 @@ from smearbox.cli.scan_slide import ScannedSlide, ScanOptions, scan_slide, set_u
 from smearbox.errors import SmearboxError
 from smearbox.exam.terms import Film
 from smearbox.reading.annotate import AnnotatedFolder
-from smearbox.reading.files import UnreadableError, list_slides, list_sources
+from smearbox.reading.files.finding import UnreadableError, list_slides, list_sources
 from smearbox.reading.scanner import ScannedField
 from smearbox.vision.bundle import load_bundle
 from smearbox.vision.detector import Detector

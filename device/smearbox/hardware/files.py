@@ -8,9 +8,9 @@ import cv2
 
 from smearbox.errors import SmearboxError
 from smearbox.hardware.camera import CameraError, CameraFault
-from smearbox.reading.files import is_video, list_sources
-from smearbox.reading.pictures import read_picture
-from smearbox.reading.videos import read_frames
+from smearbox.reading.files.finding import is_video, list_sources
+from smearbox.reading.files.pictures import read_picture
+from smearbox.reading.files.videos import read_frames
 from smearbox.vision.detection import Picture
 
 _FOLDER_INTERVAL_S = 0.1

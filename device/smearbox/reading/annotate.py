@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from smearbox.errors import SmearboxError
 from smearbox.exam.terms import Label
 from smearbox.reading.best_sheet import BestSheet
-from smearbox.reading.files import ANNOTATED_ENDING, SHEET_ENDING
-from smearbox.reading.frames import Frame
+from smearbox.reading.files.finding import ANNOTATED_ENDING, SHEET_ENDING
+from smearbox.reading.files.frames import Frame
 from smearbox.reading.outcome import Sighting
 from smearbox.vision.detection import Detection, Picture
 

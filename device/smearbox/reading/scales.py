@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smearbox.reading.frames import Frame, Framing
+from smearbox.reading.files.frames import Frame, Framing
 from smearbox.vision.scale import Scale, ScaleError, scale_from_red_cells
 
 # The red cells of one slide give scales that differ by up to this much from field to field. More is another zoom.

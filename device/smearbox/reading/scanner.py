@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from smearbox.exam.tally import Tally
 from smearbox.exam.terms import Label
 from smearbox.reading.alone import read_alone
-from smearbox.reading.files import TooLargeError
-from smearbox.reading.frames import Footage, Frame
+from smearbox.reading.files.finding import TooLargeError
+from smearbox.reading.files.frames import Footage, Frame
+from smearbox.reading.files.pages import NEEDS_COLOUR
 from smearbox.reading.ledger import Ledger
 from smearbox.reading.outcome import Reading, Sighting
-from smearbox.reading.picture_pages import NEEDS_COLOUR
 from smearbox.reading.scales import Scales
 from smearbox.reading.slide import SlideReader
 from smearbox.reading.stacks import sharpest_first

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from smearbox.reading.frames import Footage, Frame
+from smearbox.reading.files.frames import Footage, Frame
 from smearbox.reading.scales import Scales
 from smearbox.vision.detection import Picture
 from smearbox.vision.normalise import TooMuchFilmError, normalise

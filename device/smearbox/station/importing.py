@@ -7,7 +7,7 @@ from pathlib import Path
 from smearbox.errors import SmearboxError
 from smearbox.exam.terms import Film
 from smearbox.exam.thresholds import Thresholds
-from smearbox.reading.frames import Footage
+from smearbox.reading.files.frames import Footage
 from smearbox.reading.scales import Scales
 from smearbox.records.database import Database
 from smearbox.records.examinations import Patient, add_examination, find_examination

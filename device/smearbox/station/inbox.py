@@ -10,8 +10,8 @@ from itertools import count
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
-from smearbox.reading.files import is_field_name, is_video, natural_order
-from smearbox.reading.frames import Framing
+from smearbox.reading.files.finding import is_field_name, is_video, natural_order
+from smearbox.reading.files.frames import Framing
 from smearbox.records.faults import storage_errors
 from smearbox.station.refusals import Refusal, RefusedError
 from smearbox.station.storage import RESERVE_BYTES

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from smearbox.exam.thresholds import Thresholds
-from smearbox.reading.frames import Footage, Frame
+from smearbox.reading.files.frames import Footage, Frame
 from smearbox.reading.scales import Scales
 from smearbox.reading.scanner import unfit
 from smearbox.reading.stacks import sharpest_first

@@ -10,7 +10,7 @@ from threading import Lock
 from typing import IO
 
 from smearbox.exam.terms import Film
-from smearbox.reading.frames import Footage, Frame, Framing
+from smearbox.reading.files.frames import Footage, Frame, Framing
 from smearbox.reading.scales import Scales, same_zoom
 from smearbox.records.faults import StorageError
 from smearbox.records.photos import (

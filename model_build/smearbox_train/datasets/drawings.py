@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from smearbox.exam.terms import Film, Label
-from smearbox.reading.pictures import read_header
+from smearbox.reading.files.pictures import read_header
 from smearbox.vision.matching import Mark
 from smearbox_train.datasets.fields import DatasetError, LabelledField, load_picture
 from smearbox_train.datasets.folders import Files

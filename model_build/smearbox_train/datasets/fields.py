@@ -6,8 +6,8 @@ from pathlib import Path
 
 from smearbox.errors import SmearboxError
 from smearbox.exam.terms import Film, Label
-from smearbox.reading import files
-from smearbox.reading.pictures import read_picture
+from smearbox.reading.files import finding as files
+from smearbox.reading.files.pictures import read_picture
 from smearbox.vision.detection import Picture
 from smearbox.vision.matching import Mark
 

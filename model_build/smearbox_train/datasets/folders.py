@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
-from smearbox.reading.files import ANNOTATED_ENDING
+from smearbox.reading.files.finding import ANNOTATED_ENDING
 from smearbox_train.datasets.fields import PICTURE_SUFFIXES, DatasetError
 
 # The whole of COCO's own training labels is 470 MB, and a malaria set's are under 50.

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from smearbox.exam.terms import Label
-from smearbox.reading.files import open_source
+from smearbox.reading.files.finding import open_source
 from smearbox.vision.detection import Picture
 from smearbox_train.datasets.fields import Dataset, LabelledField, load_picture
 

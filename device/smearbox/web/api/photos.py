@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext, ngettext
 from pydantic import Field
 
-from smearbox.reading.frames import Framing
+from smearbox.reading.files.frames import Framing
 from smearbox.reading.scales import Scales
 from smearbox.records.photos import Photo
 from smearbox.station.inbox import MAX_PHOTO_PIXELS, Sender

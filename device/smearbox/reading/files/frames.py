@@ -10,9 +10,9 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from smearbox.reading.files import MAX_PIXELS, UnreadableError, check_pixels, is_video, list_sources
-from smearbox.reading.pictures import open_pages, read_header
-from smearbox.reading.videos import inspect_video, read_frames
+from smearbox.reading.files.finding import MAX_PIXELS, UnreadableError, check_pixels, is_video, list_sources
+from smearbox.reading.files.pictures import open_pages, read_header
+from smearbox.reading.files.videos import inspect_video, read_frames
 from smearbox.vision.detection import Picture
 
 # A live photo's clip lasts three seconds, and more only where shots follow each other closely.

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from smearbox.reading.files import Source, UnreadableError
+from smearbox.reading.files.finding import Source, UnreadableError
 from smearbox.vision.detection import Picture
 
 NEEDS_COLOUR = "Parasites are told from dirt by their colour: take the picture in colour, and save it so."

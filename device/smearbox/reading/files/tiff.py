@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from tifffile import COMPRESSION, PHOTOMETRIC, RESUNIT, TiffFile, TiffPage, TiffPageSeries
 
-from smearbox.reading.files import Source, UnreadableError, check_pixels
-from smearbox.reading.picture_pages import Page, believed_scale, from_rgb, grey_scale, known_orientation
+from smearbox.reading.files.finding import Source, UnreadableError, check_pixels
+from smearbox.reading.files.pages import Page, believed_scale, from_rgb, grey_scale, known_orientation
 from smearbox.vision.detection import Picture
 
 # A focus stack has tens of pages, and a sweep that was saved as pages some hundreds.

@@ -10,7 +10,7 @@ from typing import cast
 
 import cv2
 
-from smearbox.reading.files import UnreadableError, check_pixels, open_source
+from smearbox.reading.files.finding import UnreadableError, check_pixels, open_source
 from smearbox.vision.detection import Picture
 
 # Matroska states a duration instead of a number of frames, and that includes the sound track's last moment.

@@ -7,8 +7,8 @@ import pytest
 
 from media import write_video
 from smearbox.exam.terms import Film
-from smearbox.reading.files import UnreadableError
-from smearbox.reading.videos import inspect_video, read_frames
+from smearbox.reading.files.finding import UnreadableError
+from smearbox.reading.files.videos import inspect_video, read_frames
 from smearbox.simulation.slide import SimulatedSlide
 
 CODECS = {"mp4": "mp4v", "MOV": "mp4v", "avi": "MJPG", "mkv": "FFV1"}

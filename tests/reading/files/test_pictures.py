@@ -15,8 +15,8 @@ from PIL import ExifTags, Image
 from media import png_header
 from needs import need
 from smearbox.exam.terms import Film
-from smearbox.reading.files import TooLargeError, UnreadableError, list_sources
-from smearbox.reading.pictures import MAX_FILE_BYTES, open_pages, read_header, read_picture
+from smearbox.reading.files.finding import TooLargeError, UnreadableError, list_sources
+from smearbox.reading.files.pictures import MAX_FILE_BYTES, open_pages, read_header, read_picture
 from smearbox.simulation.slide import SimulatedSlide
 from smearbox.vision.quality import is_grey
 

@@ -25,7 +25,7 @@ import pi_heif
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 from tifffile import TiffFile
 
-from smearbox.reading.files import (
+from smearbox.reading.files.finding import (
     MAX_PIXELS,
     RAW_SUFFIXES,
     Source,
@@ -35,8 +35,8 @@ from smearbox.reading.files import (
     open_source,
     size_in_bytes,
 )
-from smearbox.reading.picture_pages import Page, believed_scale, from_rgb, grey_scale, known_orientation
-from smearbox.reading.tiff import tiff_pages
+from smearbox.reading.files.pages import Page, believed_scale, from_rgb, grey_scale, known_orientation
+from smearbox.reading.files.tiff import tiff_pages
 from smearbox.vision.detection import Picture
 
 # The most pixels, uncompressed, in three channels of 16 bits.

@@ -1,0 +1,1 @@
+"""Find picture and video files, and decode them into frames."""
