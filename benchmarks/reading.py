@@ -23,14 +23,14 @@ from promises import Promise, promises_table
 from real_fields import DATA, SETS, RealField, real_fields
 from smearbox.exam.terms import REFERENCE_CELL, Film, Label
 from smearbox.reading.alone import read_alone
-from smearbox.reading.field_state import FieldState
 from smearbox.reading.files.frames import Footage
+from smearbox.reading.registration.field_state import FieldState
+from smearbox.reading.registration.motion import Pose
 from smearbox.reading.scales import Scales
 from smearbox.reading.scanner import Scanner
 from smearbox.reading.slide import SlideReader
 from smearbox.simulation.slide import SimulatedSlide
 from smearbox.vision.detection import Picture
-from smearbox.vision.motion import Pose
 from smearbox.vision.scale import scale_from_red_cells
 from smearbox.vision.texture import COARSE_UM_PER_PX
 

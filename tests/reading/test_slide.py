@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import not_films
 from smearbox.exam.terms import Film, Label
 from smearbox.reading.alone import read_alone
-from smearbox.reading.field_state import FieldStateError
+from smearbox.reading.registration.field_state import FieldStateError
 from smearbox.simulation.camera import SimulatedCamera
 from smearbox.simulation.slide import SimulatedSlide
 from smearbox.vision.dust import DustWatch

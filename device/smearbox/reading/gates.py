@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from statistics import median_low
 
 from smearbox.exam.terms import Film
-from smearbox.reading.field_state import FieldState
 from smearbox.reading.outcome import Hint
+from smearbox.reading.registration.field_state import FieldState
 from smearbox.vision.film_kind import Pattern, is_stained
 from smearbox.vision.normalise import View
 from smearbox.vision.objective import NUCLEUS_UM, Nucleus, NucleusRuler, is_red_cell_size, nuclei_in, red_cell_size

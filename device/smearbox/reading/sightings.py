@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smearbox.exam.terms import Label
-from smearbox.reading.field_state import OBJECT, Objects, Zoom
 from smearbox.reading.outcome import UNTRACKED, Sighting
+from smearbox.reading.registration.field_state import OBJECT, Objects, Zoom
 from smearbox.vision.detection import Detection
 from smearbox.vision.texture import COARSE_UM_PER_PX, Grey
 

@@ -8,15 +8,15 @@ import cv2
 import numpy as np
 
 from smearbox.exam.terms import REFERENCE_CELL, Label
-from smearbox.reading.coverage import Coverage
-from smearbox.reading.coverage_map import CoverageMap
-from smearbox.reading.field_state import FieldState, Link, Zoom
 from smearbox.reading.gates import FilmGate, Ruling
 from smearbox.reading.outcome import UNTRACKED, Hint, Proposal, Reading, Sighting, Stopwatch, listed_from
 from smearbox.reading.proposals import is_fresh_parasite, judged_at_once, left_for_later, shows_more, strong_from
+from smearbox.reading.registration.coverage import Coverage
+from smearbox.reading.registration.coverage_map import CoverageMap
+from smearbox.reading.registration.field_state import FieldState, Link, Zoom
+from smearbox.reading.registration.tracking import Position, Tracker
 from smearbox.reading.sightings import CLEARLY_BETTER, Sighted, as_detections, as_objects, sight
 from smearbox.reading.sweep import Strip, Sweep, mask_of, once_each, whole_frame
-from smearbox.reading.tracking import Position, Tracker
 from smearbox.vision.calibration import Calibration, CalibrationError, OpticsCorrection
 from smearbox.vision.cues import measure_cues
 from smearbox.vision.detection import Detection, Picture

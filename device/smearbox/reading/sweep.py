@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from smearbox.reading.field_state import Window, Zoom
 from smearbox.reading.outcome import Hint
-from smearbox.reading.tracking import Position
+from smearbox.reading.registration.field_state import Window, Zoom
+from smearbox.reading.registration.tracking import Position
 from smearbox.vision.detection import Detection
 from smearbox.vision.normalise import View
 from smearbox.vision.texture import COARSE_UM_PER_PX, Grey, Texture

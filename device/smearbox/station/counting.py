@@ -7,9 +7,9 @@ from typing import cast
 from smearbox.exam.tally import Suspect
 from smearbox.exam.terms import Film, Label
 from smearbox.exam.thresholds import DEFAULTS, Thresholds
-from smearbox.reading.field_state import FieldStateError
 from smearbox.reading.ledger import cells_in
 from smearbox.reading.outcome import Reading, Sighting
+from smearbox.reading.registration.field_state import FieldStateError
 from smearbox.reading.slide import SlideReader
 from smearbox.records.database import Database
 from smearbox.records.examinations import find_examination

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from smearbox.errors import SmearboxError
 from smearbox.exam.tally import Verdict
 from smearbox.exam.terms import Film
-from smearbox.reading.coverage_map import CoverageMap
+from smearbox.reading.registration.coverage_map import CoverageMap
 from smearbox.records.examinations import Examination, Patient, add_examination, next_serial, open_examinations
 from smearbox.records.fields import remove_fields
 from smearbox.records.pictures import Pictures

@@ -10,9 +10,9 @@ from enum import Enum, auto
 from smearbox.exam.thresholds import DEFAULTS, Thresholds
 from smearbox.hardware.clock import Clock
 from smearbox.hardware.feedback import Feedback, Signal
-from smearbox.reading.coverage_map import CoverageMap
 from smearbox.reading.outcome import Reading
 from smearbox.reading.proposals import strong_from
+from smearbox.reading.registration.coverage_map import CoverageMap
 from smearbox.records.database import Database
 from smearbox.records.pictures import Pictures
 from smearbox.records.slides import Slide, slide_on_stage

@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from smearbox.reading.field_state import Link
-from smearbox.reading.patches import LaidField, Patches
-from smearbox.vision.motion import Pose
+from smearbox.reading.registration.field_state import Link
+from smearbox.reading.registration.motion import Pose
+from smearbox.reading.registration.patches import LaidField, Patches
 from smearbox.vision.texture import Outline
 
 _BACKGROUND, _COVERED, _IN_VIEW = (244, 242, 242), (170, 90, 130), (0, 110, 230)

@@ -8,8 +8,8 @@ from itertools import product
 import cv2
 import numpy as np
 
-from smearbox.reading.field_state import FieldState, Link
-from smearbox.vision.motion import Bounds, Pose
+from smearbox.reading.registration.field_state import FieldState, Link
+from smearbox.reading.registration.motion import Bounds, Pose
 from smearbox.vision.texture import Grey, fill
 
 _CELL_PX = 96

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from smearbox.vision.motion import Shift
+from smearbox.reading.registration.motion import Shift
 from smearbox.vision.texture import Floats, Relief
 
 _MARGIN_PX, _PAST_PX = 3, 3

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from smearbox.errors import SmearboxError
-from smearbox.vision.motion import Pose, Shift
+from smearbox.reading.registration.motion import Pose, Shift
 from smearbox.vision.objective import Nucleus
 from smearbox.vision.texture import Outline
 

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from smearbox.vision.motion import Match, Pose, agree_throughout, match_near
+from smearbox.reading.registration.motion import Match, Pose, agree_throughout, match_near
 from smearbox.vision.texture import Floats, Relief, masked
 
 Points = NDArray[np.complex64]

@@ -6,12 +6,12 @@ from typing import Self
 
 import cv2
 
-from smearbox.reading.coverage import Coverage
-from smearbox.reading.field_state import Link
-from smearbox.vision.landmarks import Landmarks, landmarks_of
-from smearbox.vision.motion import Pose, Shift, find_motion
+from smearbox.reading.registration.coverage import Coverage
+from smearbox.reading.registration.field_state import Link
+from smearbox.reading.registration.landmarks import Landmarks, landmarks_of
+from smearbox.reading.registration.motion import Pose, Shift, find_motion
+from smearbox.reading.registration.turned import Spots, spots_of
 from smearbox.vision.texture import Outline, Relief
-from smearbox.vision.turned import Spots, spots_of
 
 # A frame that shares this much with a recognisable field need not be recognisable itself.
 _WELL_KNOWN_SHARE = 0.65

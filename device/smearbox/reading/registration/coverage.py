@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from smearbox.reading.field_state import OBJECT, FieldState, FieldStateError, Link, Objects
-from smearbox.reading.patches import Patches
-from smearbox.vision.landmarks import LandmarkIndex, Landmarks, landmarks_of
-from smearbox.vision.motion import Match, Pose, Shift, find_motion, match_near
+from smearbox.reading.registration.field_state import OBJECT, FieldState, FieldStateError, Link, Objects
+from smearbox.reading.registration.landmarks import LandmarkIndex, Landmarks, landmarks_of
+from smearbox.reading.registration.motion import Match, Pose, Shift, find_motion, match_near
+from smearbox.reading.registration.patches import Patches
+from smearbox.reading.registration.turned import SpotIndex, Spots, match_turned, spots_of
 from smearbox.vision.texture import Grey, Relief
-from smearbox.vision.turned import SpotIndex, Spots, match_turned, spots_of
 
 # Errors add up along a track. Fields further apart in the reading than this are matched afresh where they meet.
 _SAME_PASS_FIELDS = 24

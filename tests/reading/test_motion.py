@@ -4,10 +4,10 @@ from hypothesis import strategies as st
 
 import not_films
 from smearbox.exam.terms import Film
+from smearbox.reading.registration.landmarks import LandmarkIndex, landmarks_of
+from smearbox.reading.registration.motion import find_motion
 from smearbox.simulation.camera import SimulatedCamera
 from smearbox.simulation.slide import SimulatedSlide
-from smearbox.vision.landmarks import LandmarkIndex, landmarks_of
-from smearbox.vision.motion import find_motion
 from smearbox.vision.normalise import normalise
 from smearbox.vision.texture import COARSE_UM_PER_PX, relief_of, texture_of
 from sweeps import UM_PER_PX
