@@ -4,8 +4,8 @@ from pathlib import Path
 
 from image_builder.profiles import Profile
 from image_builder.tools import BuildError
-from smearbox.appliance.boot_file import FILE_NAME, format_settings
-from smearbox.appliance.box_settings import BoxSettings
+from smearbox.appliance.provisioning.boot_file import FILE_NAME, format_settings
+from smearbox.appliance.provisioning.box_settings import BoxSettings
 
 ROOT_LABEL = "smearbox-root"
 # A label finds the root on an SD card and on an emulator's disk alike. net.ifnames=0 keeps the name wlan0.

@@ -9,10 +9,10 @@ from image_builder.boot_test.phone import ScriptedPhone
 from image_builder.boot_test.rig import HEALTHY, BootRig
 from image_builder.claims import show
 from image_builder.disk import MIB, partitions
-from smearbox.appliance.boot_file import FILE_NAME, parse_settings
-from smearbox.appliance.box_settings import BoxSettings
 from smearbox.appliance.first_boot import PROBLEMS_FILE
 from smearbox.appliance.layout import HOTSPOT_ADDRESS
+from smearbox.appliance.provisioning.boot_file import FILE_NAME, parse_settings
+from smearbox.appliance.provisioning.box_settings import BoxSettings
 
 # The page, the hotspot's DNS and DHCP, and the DHCP client of the emulator's network cable.
 _PORTS = {"tcp/80", "tcp/53", "udp/53", "udp/67", "udp/68"}

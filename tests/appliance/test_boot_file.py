@@ -4,8 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from smearbox.appliance.boot_file import LARGEST_BYTES, ParsedSettings, format_settings, parse_settings, read_settings
-from smearbox.appliance.box_settings import BoxSettings
+from smearbox.appliance.provisioning.boot_file import (
+    LARGEST_BYTES,
+    ParsedSettings,
+    format_settings,
+    parse_settings,
+    read_settings,
+)
+from smearbox.appliance.provisioning.box_settings import BoxSettings
 from smearbox.exam.competence import ControlSlide
 from smearbox.exam.result import Species
 

@@ -1,9 +1,9 @@
 import pytest
 
 from boxes import Programs, flashed_box
-from smearbox.appliance.boot_file import FILE_NAME, format_settings, read_settings
-from smearbox.appliance.box_settings import BoxSettings
 from smearbox.appliance.first_boot import PROBLEMS_FILE, set_up
+from smearbox.appliance.provisioning.boot_file import FILE_NAME, format_settings, read_settings
+from smearbox.appliance.provisioning.box_settings import BoxSettings
 from smearbox.appliance.system import ProgramError
 from smearbox.appliance.wifi import hostapd_configuration
 

@@ -1,8 +1,8 @@
 from werkzeug.test import Client
 from werkzeug.wrappers import Response
 
-from smearbox.appliance.box_settings import BoxSettings
 from smearbox.appliance.probes import answering_probes
+from smearbox.appliance.provisioning.box_settings import BoxSettings
 from smearbox.appliance.wifi import hostapd_configuration, run_while_wanted, supplicant_configuration
 
 

@@ -9,8 +9,8 @@ from click.testing import CliRunner
 from pypdf import PdfReader
 
 from needs import need
-from smearbox.appliance.boot_file import FILE_NAME, format_settings, read_settings
-from smearbox.appliance.box_settings import BoxSettings
+from smearbox.appliance.provisioning.boot_file import FILE_NAME, format_settings, read_settings
+from smearbox.appliance.provisioning.box_settings import BoxSettings
 from smearbox.cli import main
 from smearbox.exam.competence import ControlSlide
 from smearbox.exam.result import Species

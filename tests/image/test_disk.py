@@ -12,8 +12,8 @@ from image_builder.profiles import PROFILES
 from image_builder.tools import BuildError, output_of
 
 from needs import need
-from smearbox.appliance.boot_file import ParsedSettings, read_settings
-from smearbox.appliance.box_settings import BoxSettings
+from smearbox.appliance.provisioning.boot_file import ParsedSettings, read_settings
+from smearbox.appliance.provisioning.box_settings import BoxSettings
 
 
 def packaged_boot_files(folder, profile):

@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 
 from boxes import BoxOnThisMachine, Programs, flashed_box, helper_of
-from smearbox.appliance.boot_file import FILE_NAME, format_settings, read_settings
-from smearbox.appliance.box_settings import BoxSettings
 from smearbox.appliance.first_boot import set_up
 from smearbox.appliance.helper_client import Action, HelperError
+from smearbox.appliance.provisioning.boot_file import FILE_NAME, format_settings, read_settings
+from smearbox.appliance.provisioning.box_settings import BoxSettings
 from smearbox.appliance.wifi import hostapd_configuration
 from smearbox.exam.competence import ControlSlide
 from smearbox.records.controls import control_slides

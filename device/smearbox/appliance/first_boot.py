@@ -9,9 +9,15 @@ from functools import partial
 from pathlib import Path
 
 from smearbox.appliance import wifi
-from smearbox.appliance.boot_file import FILE_NAME, ParsedSettings, for_notepad, format_settings, read_settings
-from smearbox.appliance.box_settings import BoxSettings, checked_changes
 from smearbox.appliance.layout import DAEMON_USER, BoxLayout
+from smearbox.appliance.provisioning.boot_file import (
+    FILE_NAME,
+    ParsedSettings,
+    for_notepad,
+    format_settings,
+    read_settings,
+)
+from smearbox.appliance.provisioning.box_settings import BoxSettings, checked_changes
 from smearbox.appliance.releases import Releases
 from smearbox.appliance.storage import grow_partition
 from smearbox.appliance.system import Run, run

@@ -12,9 +12,9 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import BinaryIO
 
-from smearbox.appliance.box_settings import checked_changes
 from smearbox.appliance.helper_client import Action, HelperError
 from smearbox.appliance.layout import BoxLayout
+from smearbox.appliance.provisioning.box_settings import checked_changes
 from smearbox.appliance.releases import Releases
 from smearbox.appliance.system import Run, run
 from smearbox.appliance.update_file import LARGEST_BYTES, UpdateError

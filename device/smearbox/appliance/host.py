@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Protocol
 from zoneinfo import ZoneInfo
 
-from smearbox.appliance.boot_file import read_settings
 from smearbox.appliance.clock import BoxClock
 from smearbox.appliance.helper_client import AskHelper, ask_helper
 from smearbox.appliance.layout import BoxLayout
+from smearbox.appliance.provisioning.boot_file import read_settings
 from smearbox.appliance.releases import Releases
 from smearbox.appliance.storage import volatile_reason
 from smearbox.hardware.button import Button

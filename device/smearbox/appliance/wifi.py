@@ -8,8 +8,8 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-from smearbox.appliance.box_settings import BoxSettings
 from smearbox.appliance.layout import WIFI_INTERFACE, BoxLayout
+from smearbox.appliance.provisioning.box_settings import BoxSettings
 from smearbox.appliance.system import run
 
 _CHANNELS = (1, 6, 11)  # Allowed in every country, and clear of one another.

@@ -12,8 +12,8 @@ from pathlib import Path
 from flask import Flask
 from waitress.server import BaseWSGIServer, MultiSocketServer, create_server
 
-from smearbox.appliance.clinic_settings import adopt_card_settings
 from smearbox.appliance.host import Box, Host
+from smearbox.appliance.provisioning.clinic_settings import adopt_card_settings
 from smearbox.hardware.camera import Camera
 from smearbox.records.bundles import InstalledBundles
 from smearbox.records.database import Database

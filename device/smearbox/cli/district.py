@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from smearbox.appliance.clinic_sheet import clinic_names
+from smearbox.appliance.provisioning.clinic_sheet import clinic_names
 from smearbox.errors import TranslatableError
 from smearbox.records.totals import Month
 from smearbox.reports.dhis2 import dhis2_csv

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from smearbox.appliance.box_settings import BoxSettings
-from smearbox.appliance.clinic_sheet import read_clinic_sheet
-from smearbox.appliance.label import labels_pdf, page_url
-from smearbox.appliance.provisioning import Fleet, checked_options, planned_settings, write_settings
+from smearbox.appliance.provisioning.box_settings import BoxSettings
+from smearbox.appliance.provisioning.cards import Fleet, checked_options, planned_settings, write_settings
+from smearbox.appliance.provisioning.clinic_sheet import read_clinic_sheet
+from smearbox.appliance.provisioning.label import labels_pdf, page_url
 from smearbox.errors import SmearboxError
 from smearbox.records.control_sheet import read_control_sheet
 from smearbox.tables import LARGEST_BYTES

@@ -6,10 +6,10 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
-from smearbox.appliance.box_settings import BoxSettings
-from smearbox.appliance.clinic_settings import save_clinic_settings, settings_in_file
-from smearbox.appliance.clinic_sheet import SheetError
 from smearbox.appliance.helper_client import Action, HelperError
+from smearbox.appliance.provisioning.box_settings import BoxSettings
+from smearbox.appliance.provisioning.clinic_settings import save_clinic_settings, settings_in_file
+from smearbox.appliance.provisioning.clinic_sheet import SheetError
 from smearbox.errors import TranslatableError
 from smearbox.records.identity import clinic_name
 from smearbox.tables import LARGEST_BYTES

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from smearbox.appliance.box_settings import (
+from smearbox.appliance.provisioning.box_settings import (
     RULES,
     BoxSettings,
     SettingError,

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from smearbox.appliance.boot_file import FILE_NAME, format_settings, read_settings
-from smearbox.appliance.box_settings import RULES, BoxSettings
-from smearbox.appliance.clinic_sheet import ClinicSheet
+from smearbox.appliance.provisioning.boot_file import FILE_NAME, format_settings, read_settings
+from smearbox.appliance.provisioning.box_settings import RULES, BoxSettings
+from smearbox.appliance.provisioning.clinic_sheet import ClinicSheet
 from smearbox.errors import SmearboxError
 from smearbox.tables import plain_word
 

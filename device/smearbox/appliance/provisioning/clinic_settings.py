@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from smearbox.appliance.boot_file import FILE_NAME, decode_settings, format_settings, read_settings
-from smearbox.appliance.box_settings import BoxSettings, shortened_name
-from smearbox.appliance.clinic_sheet import ClinicSheet, SheetError, read_clinic_sheet
+from smearbox.appliance.provisioning.boot_file import FILE_NAME, decode_settings, format_settings, read_settings
+from smearbox.appliance.provisioning.box_settings import BoxSettings, shortened_name
+from smearbox.appliance.provisioning.clinic_sheet import ClinicSheet, SheetError, read_clinic_sheet
 from smearbox.errors import SmearboxError, TranslatableError
 from smearbox.records.audit import Event, add_event
 from smearbox.records.controls import set_control_slide

@@ -15,8 +15,8 @@ from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
 from segno.helpers import make_wifi_data
 
-from smearbox.appliance.box_settings import BoxSettings
 from smearbox.appliance.layout import HOTSPOT_ADDRESS
+from smearbox.appliance.provisioning.box_settings import BoxSettings
 from smearbox.translations import N_
 from smearbox.translations.catalogue import translations_for
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from smearbox.appliance.box_settings import (
+from smearbox.appliance.provisioning.box_settings import (
     CLINIC_WIFI_KEYS,
     RULES,
     BoxSettings,
