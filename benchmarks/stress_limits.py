@@ -17,8 +17,8 @@ from pathlib import Path
 
 from smearbox.reading.files.finding import TooLargeError
 from smearbox.reading.files.pictures import read_picture
-from smearbox.records.archive import LARGEST_FILE_BYTES
-from smearbox.records.backup import FORMAT, MANIFEST
+from smearbox.records.backups.archive import LARGEST_FILE_BYTES
+from smearbox.records.backups.writing import FORMAT, MANIFEST
 from stress_daemon import Rig, running
 from stress_phone import BrokenError, Phone, phone_of, require
 

@@ -14,15 +14,15 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from registers import amend, contents, enter, negative, positive, store_field
-from smearbox.records import restore as restore_module
 from smearbox.records.accounts import hash_pin, pin_is_right, set_pin
-from smearbox.records.archive import LARGEST_FILE_BYTES, pack
-from smearbox.records.backup import MANIFEST, stream_backup
+from smearbox.records.backups import restore as restore_module
+from smearbox.records.backups.archive import LARGEST_FILE_BYTES, pack
+from smearbox.records.backups.restore import Restoration
+from smearbox.records.backups.unpacking import BackupError
+from smearbox.records.backups.writing import MANIFEST, stream_backup
 from smearbox.records.database import Database, schema_scripts
 from smearbox.records.pictures import Pictures
 from smearbox.records.register import Search, find_entries
-from smearbox.records.restore import Restoration
-from smearbox.records.unpacking import BackupError
 from staff import add_account
 
 sharing_fixtures = settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])

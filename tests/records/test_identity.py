@@ -8,13 +8,13 @@ from contextlib import ExitStack, closing
 import pytest
 
 from registers import amend, enter, negative, positive
-from smearbox.records.archive import pack
-from smearbox.records.backup import MANIFEST, stream_backup
+from smearbox.records.backups.archive import pack
+from smearbox.records.backups.restore import Restoration
+from smearbox.records.backups.writing import MANIFEST, stream_backup
 from smearbox.records.database import Database, migrate, schema_scripts
 from smearbox.records.identity import box_identity, former_boxes
 from smearbox.records.pictures import Pictures
 from smearbox.records.register import Search, signed_entries
-from smearbox.records.restore import Restoration
 from smearbox.reports.spreadsheets import register_csv
 
 

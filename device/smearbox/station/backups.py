@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import IO
 
 from smearbox.hardware.clock import Clock
-from smearbox.records.backup import BACKUP_TAKEN, missing_pictures, stream_backup
+from smearbox.records.backups.restore import Restoration, RestorePreview
+from smearbox.records.backups.unpacking import BackupError
+from smearbox.records.backups.writing import BACKUP_TAKEN, missing_pictures, stream_backup
 from smearbox.records.database import Database
 from smearbox.records.faults import StorageFault
 from smearbox.records.identity import box_identity
 from smearbox.records.pictures import Pictures
-from smearbox.records.restore import Restoration, RestorePreview
-from smearbox.records.unpacking import BackupError
 from smearbox.station.refusals import found
 from smearbox.station.staff import Staff
 from smearbox.station.storage import StorageWatch

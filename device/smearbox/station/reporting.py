@@ -7,7 +7,7 @@ from importlib.metadata import version
 from smearbox.exam.terms import Film
 from smearbox.records import dhis2
 from smearbox.records.audit import count_events
-from smearbox.records.backup import last_backup_at
+from smearbox.records.backups.writing import last_backup_at
 from smearbox.records.blinding import hidden_from, serial_of
 from smearbox.records.database import Database
 from smearbox.records.dhis2 import Dhis2Error, Dhis2Settings, checked_dhis2, dhis2_settings, save_dhis2

@@ -6,7 +6,7 @@ import pytest
 
 from registers import amend, contents, enter, negative, positive, store_field
 from smearbox.records.audit import latest_events
-from smearbox.records.backup import last_backup_at
+from smearbox.records.backups.writing import last_backup_at
 from smearbox.web.office.backups import PIECE_BYTES
 from staff import PIN, Visitor, add_account, hidden_fields, restore, signed_in, upload_backup
 from stations import running

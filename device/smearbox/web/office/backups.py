@@ -4,8 +4,8 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
+from smearbox.records.backups.unpacking import BackupError
 from smearbox.records.faults import StorageFault
-from smearbox.records.unpacking import BackupError
 from smearbox.web.office.reports import download
 from smearbox.web.security import administrator, current_reader, upload_limit
 from smearbox.web.services import services

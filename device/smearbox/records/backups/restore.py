@@ -12,14 +12,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO
 
-from smearbox.records import merging
+from smearbox.records.backups import merging
+from smearbox.records.backups.merging import AffectedExamination
+from smearbox.records.backups.unpacking import BackupError, unpack_backup
 from smearbox.records.database import Database
 from smearbox.records.durable import sync_folder
 from smearbox.records.faults import storage_errors
 from smearbox.records.identity import keep_identity
-from smearbox.records.merging import AffectedExamination
 from smearbox.records.pictures import Pictures
-from smearbox.records.unpacking import BackupError, unpack_backup
 from smearbox.translations import N_
 
 LARGEST_BACKUP_BYTES = 256 * 2**30

@@ -10,7 +10,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
-from smearbox.records.archive import pack
+from smearbox.records.backups.archive import pack
 from smearbox.records.database import Database, schema_version
 from smearbox.records.examinations import local_time
 from smearbox.records.pictures import Pictures

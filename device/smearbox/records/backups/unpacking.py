@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from smearbox.errors import SmearboxError
-from smearbox.records.archive import unpack
-from smearbox.records.backup import FORMAT, MANIFEST, stored_columns
+from smearbox.records.backups.archive import unpack
+from smearbox.records.backups.writing import FORMAT, MANIFEST, stored_columns
 from smearbox.records.database import Database, migrate, schema_scripts
 from smearbox.records.examinations import Examination
 from smearbox.records.faults import storage_errors

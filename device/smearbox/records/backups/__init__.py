@@ -1,0 +1,1 @@
+"""Write a backup of the records, and put one in their place."""
