@@ -9,9 +9,9 @@ import click
 from tqdm import tqdm
 
 from smearbox.cli.scan import show, study_folders, tell
-from smearbox.cli.scan_options import film_option, paths_argument, scale_option
-from smearbox.cli.scan_slide import NoScaleError, find_scales, set_up_opencv
-from smearbox.cli.scan_study import SlideLog, all_cores
+from smearbox.cli.scan.options import film_option, paths_argument, scale_option
+from smearbox.cli.scan.slide import NoScaleError, find_scales, set_up_opencv
+from smearbox.cli.scan.study import SlideLog, all_cores
 from smearbox.exam.terms import Film
 from smearbox.hardware.clock import SystemClock
 from smearbox.reading.files.finding import UnreadableError, list_sources

@@ -9,13 +9,13 @@ from typing import Any, Protocol
 
 import cv2
 
-from smearbox.cli.scan_coco import coco_picture
+from smearbox.cli.scan.annotate import AnnotatedFolder, AnnotationError, annotate
+from smearbox.cli.scan.best_sheet import BestSheet
+from smearbox.cli.scan.coco import coco_picture
 from smearbox.errors import SmearboxError
 from smearbox.exam.tally import Tally
 from smearbox.exam.terms import Film
 from smearbox.exam.thresholds import DEFAULTS
-from smearbox.reading.annotate import AnnotatedFolder, AnnotationError, annotate
-from smearbox.reading.best_sheet import BestSheet
 from smearbox.reading.files.frames import Footage, Frame, Framing
 from smearbox.reading.scales import Scales
 from smearbox.reading.scanner import ScannedField, Scanner

@@ -10,11 +10,12 @@ from typing import IO
 import click
 from tqdm import tqdm
 
-from smearbox.cli import scan_output as output
 from smearbox.cli.numbers import Number
-from smearbox.cli.scan_coco import coco_writer
-from smearbox.cli.scan_options import film_option, paths_argument, scale_option
-from smearbox.cli.scan_slide import (
+from smearbox.cli.scan import output
+from smearbox.cli.scan.annotate import AnnotatedFolder, AnnotationError
+from smearbox.cli.scan.coco import coco_writer
+from smearbox.cli.scan.options import film_option, paths_argument, scale_option
+from smearbox.cli.scan.slide import (
     THICK_NEEDS_A_SCALE,
     NoScaleError,
     ScannedSlide,
@@ -22,9 +23,8 @@ from smearbox.cli.scan_slide import (
     scan_slide,
     set_up_opencv,
 )
-from smearbox.cli.scan_study import Study, all_cores, scan_study, slides_in
+from smearbox.cli.scan.study import Study, all_cores, scan_study, slides_in
 from smearbox.exam.terms import Film
-from smearbox.reading.annotate import AnnotatedFolder, AnnotationError
 from smearbox.reading.files.finding import UnreadableError, is_field_name
 from smearbox.reading.files.frames import Footage
 from smearbox.reading.scales import Scales

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from smearbox.cli.scan_slide import ScannedSlide, wrong_scale_message
+from smearbox.cli.scan.slide import ScannedSlide, wrong_scale_message
 from smearbox.exam.density import suspect_density
 from smearbox.exam.estimate import unreviewed_estimate
 from smearbox.exam.film_quality import FilmFault, Hindrance, film_quality, main_hindrance

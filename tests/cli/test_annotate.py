@@ -5,9 +5,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from smearbox.cli.scan.annotate import annotate, place_labels
+from smearbox.cli.scan.best_sheet import BestSheet
 from smearbox.exam.terms import Label
-from smearbox.reading.annotate import annotate, place_labels
-from smearbox.reading.best_sheet import BestSheet
 from smearbox.reading.files.frames import Frame
 from smearbox.reading.outcome import Sighting
 from smearbox.reading.scanner import ScannedField

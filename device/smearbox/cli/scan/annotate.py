@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from smearbox.cli.scan.best_sheet import BestSheet
 from smearbox.errors import SmearboxError
 from smearbox.exam.terms import Label
-from smearbox.reading.best_sheet import BestSheet
 from smearbox.reading.files.finding import ANNOTATED_ENDING, SHEET_ENDING
 from smearbox.reading.files.frames import Frame
 from smearbox.reading.outcome import Sighting

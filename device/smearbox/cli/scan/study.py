@@ -14,11 +14,11 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from smearbox.cli.scan_output import field_record
-from smearbox.cli.scan_slide import ScannedSlide, ScanOptions, scan_slide, set_up_opencv
+from smearbox.cli.scan.annotate import AnnotatedFolder
+from smearbox.cli.scan.output import field_record
+from smearbox.cli.scan.slide import ScannedSlide, ScanOptions, scan_slide, set_up_opencv
 from smearbox.errors import SmearboxError
 from smearbox.exam.terms import Film
-from smearbox.reading.annotate import AnnotatedFolder
 from smearbox.reading.files.finding import UnreadableError, list_slides, list_sources
 from smearbox.reading.scanner import ScannedField
 from smearbox.vision.bundle import load_bundle
