@@ -30,7 +30,7 @@ from smearbox.hardware.button import Button
 from smearbox.hardware.fakes import FakeCamera
 from smearbox.hardware.feedback import Feedback, TerminalFeedback
 from smearbox.settings import Settings
-from smearbox.station.optics import Optics
+from smearbox.station.bench.optics import Optics
 from smearbox.vision.bundle import load_bundle, shipped_path
 from smearbox.vision.calibration import Calibration
 from smearbox.vision.detection import Detection, Picture

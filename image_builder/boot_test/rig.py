@@ -13,7 +13,7 @@ from image_builder.claims import show
 from image_builder.tools import BuildError, output_of
 from smearbox.hardware.gpio import BUTTON_LINE, BUZZER_LINE, LED_LINE
 from smearbox.reading.files.finding import list_sources
-from smearbox.station.claims import PRESSES_NEEDED
+from smearbox.station.office.button_proofs import PRESSES_NEEDED
 
 POWER_CUTS = 5
 FIELDS_PER_BOOT = 5

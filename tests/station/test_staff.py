@@ -7,8 +7,8 @@ import pytest
 
 from smearbox.records.accounts import Reader
 from smearbox.records.database import Database
-from smearbox.station.claims import CLAIM_S, ClaimError, Claims
-from smearbox.station.sessions import IDLE_S, LONGEST_COUNT_S, PinCheck, Sessions, TooSoonError, wait_s
+from smearbox.station.office.button_proofs import CLAIM_S, ClaimError, Claims
+from smearbox.station.office.sessions import IDLE_S, LONGEST_COUNT_S, PinCheck, Sessions, TooSoonError, wait_s
 from staff import add_account
 
 

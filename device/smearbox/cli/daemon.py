@@ -19,11 +19,11 @@ from smearbox.records.bundles import InstalledBundles
 from smearbox.records.database import Database
 from smearbox.records.pictures import Pictures
 from smearbox.settings import Settings
-from smearbox.station.inbox import Inbox
-from smearbox.station.models import Models
-from smearbox.station.optics import Optics
-from smearbox.station.stage import StationSettings
-from smearbox.station.state import BenchState
+from smearbox.station.bench.bench import StationSettings
+from smearbox.station.bench.optics import Optics
+from smearbox.station.bench.state import BenchState
+from smearbox.station.models.detectors import Models
+from smearbox.station.photos.inbox import Inbox
 from smearbox.station.station import Station
 from smearbox.station.storage import StorageWatch, disk_space
 from smearbox.web.api.bench import MOST_WAITING

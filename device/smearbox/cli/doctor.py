@@ -17,7 +17,7 @@ from smearbox.hardware.cameras import open_camera
 from smearbox.records.bundles import InstalledBundles
 from smearbox.records.database import Database
 from smearbox.records.faults import StorageError, StorageFault
-from smearbox.station.models import Models
+from smearbox.station.models.detectors import Models
 from smearbox.web.box import ADVICE
 
 _BUTTONS_OPEN_S = 0.3

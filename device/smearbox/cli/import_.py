@@ -21,10 +21,10 @@ from smearbox.records.bundles import InstalledBundles
 from smearbox.records.database import Database
 from smearbox.records.pictures import Pictures
 from smearbox.settings import DEFAULT_DATA_DIR, load_settings
-from smearbox.station.changes import Changes
-from smearbox.station.importing import Importer, SlideImportError
-from smearbox.station.models import Models
+from smearbox.station.models.detectors import Models
+from smearbox.station.photos.importing import Importer, SlideImportError
 from smearbox.station.storage import StorageWatch
+from smearbox.station.transactions import Changes
 from smearbox.vision.quality import Reason
 
 _ROW = "{:>6}  {:>6}  {:>9}  {:>8}  {:>7}  {}"

@@ -4,7 +4,7 @@ from smearbox.cli.daemon import Microscope
 from smearbox.exam.terms import Film
 from smearbox.simulation.camera import SimulatedCamera, Tour
 from smearbox.simulation.slide import SimulatedSlide
-from smearbox.station.state import BenchState
+from smearbox.station.bench.state import BenchState
 
 # Further than a tour goes sideways, so that a resumed slide goes on with new film.
 _RESUMING_STEP_UM = 2000

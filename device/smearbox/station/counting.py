@@ -24,9 +24,9 @@ from smearbox.records.proposals import (
 )
 from smearbox.records.slides import Slide, find_slide
 from smearbox.records.suspects import add_suspect, score_in_place
+from smearbox.station.bench.state import Attempt
 from smearbox.station.case import AssessedSlide, load_ledger
 from smearbox.station.refusals import Refusal, RefusedError, found
-from smearbox.station.state import Attempt
 from smearbox.station.trailing import JudgedProposal
 from smearbox.vision.calibration import Calibration
 from smearbox.vision.detection import Box, Detection, Picture

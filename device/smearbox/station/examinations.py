@@ -25,9 +25,9 @@ from smearbox.exam.thresholds import Thresholds
 from smearbox.records.examinations import Patient, change_patient, local_time, remove_examination, set_examined_at
 from smearbox.records.results import ChangedDetail, Correction, SignedResult, add_result
 from smearbox.station.case import Case, is_empty, open_examination
-from smearbox.station.changes import Changes, Transaction
 from smearbox.station.refusals import Refusal, RefusedError
 from smearbox.station.trailing import TrailingLook
+from smearbox.station.transactions import Changes, Transaction
 from smearbox.translations import N_
 
 

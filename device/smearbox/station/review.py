@@ -29,10 +29,10 @@ from smearbox.records.suspects import (
     undo_bulk,
 )
 from smearbox.station.case import Case, open_slide
-from smearbox.station.changes import Changes
-from smearbox.station.models import Models
+from smearbox.station.models.detectors import Models
 from smearbox.station.refusals import Refusal, RefusedError, found
 from smearbox.station.trailing import TrailingLook
+from smearbox.station.transactions import Changes
 from smearbox.translations import N_
 from smearbox.vision.detection import Box, Detection
 

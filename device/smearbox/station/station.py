@@ -18,29 +18,29 @@ from smearbox.records.faults import StorageError, StorageFault
 from smearbox.records.fields import field_of_press
 from smearbox.records.pictures import Pictures
 from smearbox.records.slides import Slide
-from smearbox.station.backups import Backups
-from smearbox.station.changes import Changes
+from smearbox.station.bench.bench import MicroscopeStage, StationSettings
+from smearbox.station.bench.live import LiveView
+from smearbox.station.bench.optics import Optics
+from smearbox.station.bench.set_up import GuidedSetUp
+from smearbox.station.bench.slides import Slides
+from smearbox.station.bench.state import Attempt, BenchFeed, BenchState, SlideMode
+from smearbox.station.bench.viewfinder import Viewfinder
 from smearbox.station.examinations import Examinations
-from smearbox.station.inbox import Inbox
-from smearbox.station.installer import ModelInstaller
-from smearbox.station.learning import Learning
-from smearbox.station.live import LiveView
-from smearbox.station.models import Models
-from smearbox.station.optics import Optics
-from smearbox.station.photo_counting import PhotoCounting
-from smearbox.station.photos import Photos
-from smearbox.station.quality import QualityAssurance
+from smearbox.station.models.detectors import Models
+from smearbox.station.models.installer import ModelInstaller
+from smearbox.station.models.learning import Learning
+from smearbox.station.office.assurance import QualityAssurance
+from smearbox.station.office.backups import Backups
+from smearbox.station.office.reporting import Reporting
+from smearbox.station.office.staff import Staff
+from smearbox.station.photos.counting import PhotoCounting
+from smearbox.station.photos.inbox import Inbox
+from smearbox.station.photos.uploads import Photos
 from smearbox.station.refusals import Refusal, RefusedError
-from smearbox.station.reporting import Reporting
 from smearbox.station.review import Review
-from smearbox.station.set_up import GuidedSetUp
-from smearbox.station.slides import Slides
-from smearbox.station.staff import Staff
-from smearbox.station.stage import MicroscopeStage, StationSettings
-from smearbox.station.state import Attempt, BenchFeed, BenchState, SlideMode
 from smearbox.station.storage import StorageWatch
 from smearbox.station.trailing import JudgedProposal, TrailingLook
-from smearbox.station.viewfinder import Viewfinder
+from smearbox.station.transactions import Changes
 from smearbox.station.worker import Worker
 from smearbox.vision.detection import Picture
 from smearbox.vision.quality import Reason

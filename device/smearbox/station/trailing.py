@@ -13,7 +13,7 @@ from smearbox.records.database import Database
 from smearbox.records.faults import StorageError
 from smearbox.records.proposals import StoredProposal, best_proposals, proposal_ids, slides_with_proposals
 from smearbox.records.slides import Slide, find_slide, slides_of
-from smearbox.station.models import Models
+from smearbox.station.models.detectors import Models
 from smearbox.station.refusals import Refusal, RefusedError
 from smearbox.vision.second_look import Opinion, SecondLook
 

@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
 from smearbox.records.blinding import RECORD_KINDS, Blind
-from smearbox.station.quality import HiddenError
+from smearbox.station.office.assurance import HiddenError
 from smearbox.translations import N_
 from smearbox.web.services import services
 

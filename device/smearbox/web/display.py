@@ -7,8 +7,8 @@ from flask_babel import gettext
 
 from smearbox.exam.advice import Step
 from smearbox.reports import words
+from smearbox.station.bench.state import BenchState
 from smearbox.station.case import AssessedSlide
-from smearbox.station.state import BenchState
 from smearbox.translations import N_
 from smearbox.web import messages
 from smearbox.web.services import services

@@ -6,7 +6,7 @@ from flask_babel import gettext
 from werkzeug.exceptions import HTTPException, InternalServerError, NotFound
 
 from smearbox.records.faults import StorageError, StorageFault
-from smearbox.station.claims import PRESSES_NEEDED
+from smearbox.station.office.button_proofs import PRESSES_NEEDED
 from smearbox.station.refusals import Refusal, RefusedError
 from smearbox.web import messages
 from smearbox.web.security import public, wants_json

@@ -13,8 +13,8 @@ from smearbox.hardware.camera import CameraFault
 from smearbox.reading.outcome import Hint
 from smearbox.records.faults import StorageFault
 from smearbox.reports import words
+from smearbox.station.bench.state import Attempt, BenchState
 from smearbox.station.refusals import Refusal
-from smearbox.station.state import Attempt, BenchState
 from smearbox.translations import N_
 from smearbox.vision.quality import Reason
 

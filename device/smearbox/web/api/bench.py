@@ -10,7 +10,7 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext, ngettext
 from pydantic import Field
 
-from smearbox.station.slides import ConfirmedParasitesError, NotLastFieldError
+from smearbox.station.bench.slides import ConfirmedParasitesError, NotLastFieldError
 from smearbox.web.api import documents
 from smearbox.web.api.bodies import Body, read
 from smearbox.web.security import current_phone, current_reader

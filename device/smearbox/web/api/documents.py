@@ -11,9 +11,9 @@ from smearbox.exam.terms import REFERENCE_CELL, Label
 from smearbox.records.examinations import Examination, local_time
 from smearbox.records.fields import Field
 from smearbox.records.results import SignedResult
+from smearbox.station.bench.state import Attempt, BenchState
 from smearbox.station.case import AssessedSlide, Case
 from smearbox.station.examinations import fingerprint
-from smearbox.station.state import Attempt, BenchState
 from smearbox.web import messages
 from smearbox.web.display import display
 

@@ -10,9 +10,9 @@ from pydantic import Field
 from smearbox.reading.files.frames import Framing
 from smearbox.reading.scales import Scales
 from smearbox.records.photos import Photo
-from smearbox.station.inbox import MAX_PHOTO_PIXELS, Sender
-from smearbox.station.photo_counting import LIVE_CLIP
-from smearbox.station.photos import PhotoNews
+from smearbox.station.photos.counting import LIVE_CLIP
+from smearbox.station.photos.inbox import MAX_PHOTO_PIXELS, Sender
+from smearbox.station.photos.uploads import PhotoNews
 from smearbox.translations import N_
 from smearbox.vision.quality import Reason
 from smearbox.web import messages

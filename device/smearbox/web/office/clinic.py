@@ -17,7 +17,7 @@ from smearbox.records.dhis2 import Dhis2Error, Dhis2Settings, checked_dhis2, gro
 from smearbox.records.dhis2_metadata import LARGEST_METADATA_BYTES, DataSet, MetadataError
 from smearbox.records.examinations import Sex
 from smearbox.reports import words
-from smearbox.station.reporting import ClinicSettings
+from smearbox.station.office.reporting import ClinicSettings
 from smearbox.web.inputs import LineField, translated
 from smearbox.web.resuming import unsaved_answers
 from smearbox.web.security import administrator, current_reader, upload_limit

@@ -9,7 +9,7 @@ from flask_wtf import FlaskForm
 from werkzeug.exceptions import Gone
 
 from smearbox.records.accounts import AccountError, checked_name, checked_pin
-from smearbox.station.claims import CLAIM_S, PRESSES_NEEDED, ClaimError
+from smearbox.station.office.button_proofs import CLAIM_S, PRESSES_NEEDED, ClaimError
 from smearbox.web.inputs import LineField, account_check, pin_again_field, pin_field
 from smearbox.web.office.sign_in import posted_credentials, sign_in_browser
 from smearbox.web.security import issues_tokens, public

@@ -8,7 +8,7 @@ from werkzeug.exceptions import BadRequest
 from wtforms import Field, RadioField
 
 from smearbox.records.accounts import Reader
-from smearbox.station.sessions import TooSoonError
+from smearbox.station.office.sessions import TooSoonError
 from smearbox.web.inputs import pin_again_field, pin_field
 from smearbox.web.language import speak_to
 from smearbox.web.resuming import next_page, page_after_sign_in

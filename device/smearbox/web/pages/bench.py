@@ -6,7 +6,7 @@ from flask_babel import lazy_gettext
 from wtforms import BooleanField
 from wtforms.widgets import HiddenInput
 
-from smearbox.station.slides import AlreadyOpenError, StageTakenError, StartConsent
+from smearbox.station.bench.slides import AlreadyOpenError, StageTakenError, StartConsent
 from smearbox.web.display import display
 from smearbox.web.forms import StartForm
 from smearbox.web.inputs import NumberField

@@ -3,7 +3,7 @@
 from flask import Blueprint, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
-from smearbox.station import inbox
+from smearbox.station.photos import inbox
 from smearbox.web.display import slide_texts
 from smearbox.web.services import services
 

@@ -16,12 +16,12 @@ from smearbox.reading.registration.coverage_map import CoverageMap
 from smearbox.records.database import Database
 from smearbox.records.pictures import Pictures
 from smearbox.records.slides import Slide, slide_on_stage
+from smearbox.station.bench.optics import Optics
+from smearbox.station.bench.state import Attempt, OnStage, SlideMode
 from smearbox.station.case import AssessedSlide
 from smearbox.station.counting import SlideCounter, store_opinions
-from smearbox.station.models import Models
-from smearbox.station.optics import Optics
+from smearbox.station.models.detectors import Models
 from smearbox.station.refusals import Refusal, RefusedError
-from smearbox.station.state import Attempt, OnStage, SlideMode
 from smearbox.station.trailing import JudgedProposal
 from smearbox.vision.calibration import Calibration
 from smearbox.vision.detection import Detection, Picture

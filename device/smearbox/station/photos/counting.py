@@ -18,9 +18,9 @@ from smearbox.records.photos import Photo, finish_photo, note_scale, provide_pho
 from smearbox.records.pictures import Pictures
 from smearbox.records.slides import Slide
 from smearbox.station.case import open_slide
-from smearbox.station.changes import Changes
 from smearbox.station.counting import SlideCounter
-from smearbox.station.models import Models
+from smearbox.station.models.detectors import Models
+from smearbox.station.transactions import Changes
 from smearbox.vision.dust import DustWatch
 from smearbox.vision.quality import Reason
 

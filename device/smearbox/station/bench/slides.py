@@ -13,13 +13,13 @@ from smearbox.records.fields import remove_fields
 from smearbox.records.pictures import Pictures
 from smearbox.records.slides import Slide, put_on_stage
 from smearbox.records.suspects import suspects_of
+from smearbox.station.bench.bench import MicroscopeStage
+from smearbox.station.bench.optics import Optics
 from smearbox.station.case import is_empty, open_examination, open_slide
-from smearbox.station.changes import Changes, Transaction
-from smearbox.station.models import Models
-from smearbox.station.optics import Optics
+from smearbox.station.models.detectors import Models
 from smearbox.station.refusals import Refusal, RefusedError
-from smearbox.station.stage import MicroscopeStage
 from smearbox.station.storage import StorageWatch
+from smearbox.station.transactions import Changes, Transaction
 from smearbox.translations import N_
 
 

@@ -13,7 +13,7 @@ from smearbox.records.database import Database
 from smearbox.records.pictures import Pictures
 from smearbox.records.reviewed import ReviewedField, reviewed_fields
 from smearbox.records.slides import bundles_of_open_slides
-from smearbox.station.staff import Staff
+from smearbox.station.office.staff import Staff
 from smearbox.translations import N_
 from smearbox.vision.bundle import Bundle, BundleError, load_bundle
 from smearbox.vision.detector import Detector

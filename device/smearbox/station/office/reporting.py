@@ -25,10 +25,10 @@ from smearbox.reports.quality import quality_report
 from smearbox.reports.report import CROPS
 from smearbox.reports.spreadsheets import register_csv
 from smearbox.reports.training import fields_to_export, stream_training_set
-from smearbox.station.changes import Changes
-from smearbox.station.models import Models
+from smearbox.station.models.detectors import Models
+from smearbox.station.office.staff import Staff
 from smearbox.station.refusals import Refusal, RefusedError
-from smearbox.station.staff import Staff
+from smearbox.station.transactions import Changes
 from smearbox.translations import N_
 
 _CHART_MONTHS = 12

@@ -10,9 +10,9 @@ from smearbox.records.accounts import Reader, hash_pin
 from smearbox.records.audit import Event, add_event
 from smearbox.records.database import Database
 from smearbox.records.faults import StorageError
-from smearbox.station.changes import Changes
-from smearbox.station.claims import Claims
-from smearbox.station.sessions import PinCheck, Sessions
+from smearbox.station.office.button_proofs import Claims
+from smearbox.station.office.sessions import PinCheck, Sessions
+from smearbox.station.transactions import Changes
 from smearbox.translations import N_
 
 log = logging.getLogger(__name__)

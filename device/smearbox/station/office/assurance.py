@@ -18,9 +18,9 @@ from smearbox.records.examinations import Examination
 from smearbox.records.second_reads import SecondRead
 from smearbox.records.totals import Month
 from smearbox.reports.quality import MONTHS, QualityReport, quality_report
-from smearbox.station.changes import Changes
+from smearbox.station.bench.slides import Slides
 from smearbox.station.refusals import found
-from smearbox.station.slides import Slides
+from smearbox.station.transactions import Changes
 from smearbox.translations import N_
 
 _ROUNDS_SHOWN = 12

@@ -16,12 +16,12 @@ from smearbox.records.photos import Photo, photos_of, provide_photo, slides_with
 from smearbox.records.pictures import Pictures
 from smearbox.records.slides import Slide, find_slide
 from smearbox.station.case import AssessedSlide, Case
-from smearbox.station.changes import Changes
-from smearbox.station.inbox import plain_name
-from smearbox.station.models import Models
-from smearbox.station.photo_counting import PhotoCounting, SlideFile, set_up_of
+from smearbox.station.models.detectors import Models
+from smearbox.station.photos.counting import PhotoCounting, SlideFile, set_up_of
+from smearbox.station.photos.inbox import plain_name
 from smearbox.station.refusals import RefusedError, found
 from smearbox.station.storage import StorageWatch
+from smearbox.station.transactions import Changes
 from smearbox.translations import N_
 
 LONGEST_CODE = 40

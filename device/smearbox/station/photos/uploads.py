@@ -23,12 +23,12 @@ from smearbox.records.photos import (
 )
 from smearbox.records.slides import Slide, find_slide
 from smearbox.station.case import open_slide
-from smearbox.station.changes import Changes
-from smearbox.station.inbox import MAX_PHOTO_PIXELS, Inbox, Sender, Upload
-from smearbox.station.photo_counting import PhotoCounting, SlideFile
+from smearbox.station.photos.counting import PhotoCounting, SlideFile
+from smearbox.station.photos.inbox import MAX_PHOTO_PIXELS, Inbox, Sender, Upload
 from smearbox.station.refusals import Refusal, RefusedError, found
 from smearbox.station.storage import StorageWatch
 from smearbox.station.trailing import TrailingLook
+from smearbox.station.transactions import Changes
 from smearbox.vision.calibration import find_circle
 from smearbox.vision.detection import Picture
 from smearbox.vision.normalise import normalise

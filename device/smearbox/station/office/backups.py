@@ -15,8 +15,8 @@ from smearbox.records.database import Database
 from smearbox.records.faults import StorageFault
 from smearbox.records.identity import box_identity
 from smearbox.records.pictures import Pictures
+from smearbox.station.office.staff import Staff
 from smearbox.station.refusals import found
-from smearbox.station.staff import Staff
 from smearbox.station.storage import StorageWatch
 from smearbox.translations import N_
 

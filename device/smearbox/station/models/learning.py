@@ -28,10 +28,10 @@ from smearbox.records.learning import (
 from smearbox.records.pictures import Pictures
 from smearbox.records.proposals import keep_look
 from smearbox.records.suspects import find_suspect
-from smearbox.station.changes import Changes
-from smearbox.station.models import Models
-from smearbox.station.optics import Optics
+from smearbox.station.bench.optics import Optics
+from smearbox.station.models.detectors import Models
 from smearbox.station.refusals import RefusedError
+from smearbox.station.transactions import Changes
 from smearbox.translations import N_
 from smearbox.vision.bundle import HEAD_FILE, Bundle, pack, unpack
 from smearbox.vision.detection import Detection

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from smearbox.station.changes import Changes
-from smearbox.station.optics import Optics
+from smearbox.station.bench.bench import MicroscopeStage
+from smearbox.station.bench.optics import Optics
 from smearbox.station.refusals import Refusal, RefusedError
-from smearbox.station.stage import MicroscopeStage
+from smearbox.station.transactions import Changes
 from smearbox.translations import N_
 from smearbox.vision.calibration import Calibration, Problem, calibrate, check_calibration
 from smearbox.vision.detection import Picture

@@ -1,0 +1,1 @@
+"""At the microscope: its camera, its set-up and the slide under its objective."""

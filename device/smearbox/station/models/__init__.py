@@ -1,0 +1,1 @@
+"""The models in use: installing one, and teaching it."""

@@ -1,0 +1,1 @@
+"""Away from the microscope: staff, reports, quality assurance and backups."""

@@ -1,0 +1,1 @@
+"""Pictures that come as files, from a phone or from a folder."""
