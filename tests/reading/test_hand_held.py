@@ -10,7 +10,7 @@ from hand_held import shot
 from smearbox.exam.terms import Film, Label
 from smearbox.simulation.camera import SimulatedCamera
 from smearbox.simulation.slide import SimulatedSlide
-from smearbox.vision.quality import Reason
+from smearbox.vision.frame_gates import Reason
 from sweeps import UM_PER_PX, counts, new_reader, read_all
 
 FILMS = {

@@ -13,9 +13,9 @@ from smearbox.exam.terms import Film
 from smearbox.reading.outcome import Hint
 from smearbox.simulation.camera import SimulatedCamera
 from smearbox.simulation.slide import SimulatedSlide
+from smearbox.vision.frame_gates import Reason
 from smearbox.vision.normalise import normalise
 from smearbox.vision.objective import NucleusRuler, nuclei_in
-from smearbox.vision.quality import Reason
 from smearbox.vision.texture import texture_of
 from sweeps import UM_PER_PX, new_reader, read_all, shipped_detector
 

@@ -13,7 +13,7 @@ from smearbox.reading.registration.field_state import FieldStateError
 from smearbox.simulation.camera import SimulatedCamera
 from smearbox.simulation.slide import SimulatedSlide
 from smearbox.vision.dust import DustWatch
-from smearbox.vision.quality import Reason
+from smearbox.vision.frame_gates import Reason
 from sweeps import UM_PER_PX, counts, fixed_camera_reader, new_reader, read_all, shipped_detector, windows
 
 WIDTH_UM, HEIGHT_UM = 640 * UM_PER_PX, 480 * UM_PER_PX

@@ -16,7 +16,7 @@ from smearbox.vision.calibration import (
     find_circle,
     take_flat_field,
 )
-from smearbox.vision.quality import Reason
+from smearbox.vision.frame_gates import Reason
 from smearbox.vision.scale import Scale
 from sweeps import UM_PER_PX, counts, shipped_detector
 

@@ -25,7 +25,7 @@ from smearbox.station.models.detectors import Models
 from smearbox.station.photos.importing import Importer, SlideImportError
 from smearbox.station.storage import StorageWatch
 from smearbox.station.transactions import Changes
-from smearbox.vision.quality import Reason
+from smearbox.vision.frame_gates import Reason
 
 _ROW = "{:>6}  {:>6}  {:>9}  {:>8}  {:>7}  {}"
 

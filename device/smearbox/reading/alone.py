@@ -3,8 +3,8 @@
 from smearbox.reading.outcome import Reading, Sighting, Stopwatch, listed_from
 from smearbox.vision.detection import Picture
 from smearbox.vision.detector import Detector
+from smearbox.vision.frame_gates import Reason
 from smearbox.vision.normalise import TooMuchFilmError
-from smearbox.vision.quality import Reason
 
 
 def read_alone(detector: Detector, picture: Picture, um_per_px: float, min_score: float | None = None) -> Reading:

@@ -7,9 +7,9 @@ from smearbox.exam.terms import Film
 from smearbox.reading.outcome import Hint
 from smearbox.reading.registration.field_state import FieldState
 from smearbox.vision.film_kind import Pattern, is_stained
+from smearbox.vision.frame_gates import Reason, is_grey
 from smearbox.vision.normalise import View
 from smearbox.vision.objective import NUCLEUS_UM, Nucleus, NucleusRuler, is_red_cell_size, nuclei_in, red_cell_size
-from smearbox.vision.quality import Reason, is_grey
 from smearbox.vision.texture import Texture
 
 # A thick film is measured again when this much of a frame is new, so that few nuclei vote twice.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from smearbox.exam.cues import Cues
 from smearbox.exam.terms import Label
 from smearbox.vision.detection import Detection, Picture
-from smearbox.vision.quality import Reason
+from smearbox.vision.frame_gates import Reason
 
 # The key of a detection too weak to be followed from frame to frame.
 UNTRACKED = -1

@@ -18,7 +18,7 @@ from smearbox.reading.stacks import sharpest_first
 from smearbox.vision.calibration import Calibration
 from smearbox.vision.detection import Picture
 from smearbox.vision.detector import Detector
-from smearbox.vision.quality import Reason, is_grey
+from smearbox.vision.frame_gates import Reason, is_grey
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ from smearbox.vision.cues import measure_cues
 from smearbox.vision.detection import Detection, Picture
 from smearbox.vision.detector import Detector
 from smearbox.vision.dust import DustWatch, without_dust
+from smearbox.vision.frame_gates import Quality, Reason, judge
 from smearbox.vision.normalise import TooMuchFilmError, View
-from smearbox.vision.quality import Quality, Reason, judge
 from smearbox.vision.texture import Grey, Texture, relief_of, texture_of
 
 # Less new film than this is the play in the stage.

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from smearbox.reading.files.frames import Footage, Frame
 from smearbox.reading.scales import Scales
 from smearbox.vision.detection import Picture
+from smearbox.vision.frame_gates import judge_live
 from smearbox.vision.normalise import TooMuchFilmError, normalise
-from smearbox.vision.quality import judge_live
 
 _SKETCH_PX = 160
 # Focusing moves the picture a little, and a hand more.

@@ -17,7 +17,7 @@ from smearbox.exam.result import Species
 from smearbox.records.dhis2 import Dhis2Settings
 from smearbox.records.totals import Month, MonthsFilms, boxes_of_month, month_totals
 from smearbox.reports.dhis2 import data_values, obstacles, unplaced_groups
-from smearbox.reports.quality import Standing
+from smearbox.reports.grades import Standing
 from smearbox.translations import N_
 
 FORMAT, VERSION = "smearbox-month", 1

@@ -43,7 +43,7 @@ from smearbox.station.trailing import JudgedProposal, TrailingLook
 from smearbox.station.transactions import Changes
 from smearbox.station.worker import Worker
 from smearbox.vision.detection import Picture
-from smearbox.vision.quality import Reason
+from smearbox.vision.frame_gates import Reason
 
 _T = TypeVar("_T")
 _CHORES_EVERY_S = 0.9

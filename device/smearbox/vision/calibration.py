@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError,
 
 from smearbox.errors import SmearboxError
 from smearbox.vision.detection import Picture
+from smearbox.vision.frame_gates import Reason, judge, lighting_fault
 from smearbox.vision.normalise import WHITE, View, normalise, resample
-from smearbox.vision.quality import Reason, judge, lighting_fault
 from smearbox.vision.scale import Scale, ScaleError, scale_from_red_cells
 from smearbox.vision.texture import FINE_UM_PER_PX, Grey, texture_of
 

@@ -6,7 +6,7 @@ from flask import Flask
 from werkzeug.routing import IntegerConverter
 
 from smearbox.reports import words
-from smearbox.vision.quality import FOCUS_NEEDED
+from smearbox.vision.frame_gates import FOCUS_NEEDED
 from smearbox.web import api, blinding, box, faults, language, messages, office, pages, security
 from smearbox.web.services import Services
 

@@ -16,7 +16,7 @@ from smearbox.reports import words
 from smearbox.station.bench.state import Attempt, BenchState
 from smearbox.station.refusals import Refusal
 from smearbox.translations import N_
-from smearbox.vision.quality import Reason
+from smearbox.vision.frame_gates import Reason
 
 FINDINGS = {
     Finding.POSITIVE: N_("Parasite confirmed"),

@@ -20,8 +20,8 @@ from smearbox.exam.terms import REFERENCE_CELL, Film, Label
 from smearbox.vision.cues import measure_cues
 from smearbox.vision.detection import Box, Picture
 from smearbox.vision.detector import Detector
+from smearbox.vision.frame_gates import judge
 from smearbox.vision.matching import Mark, match
-from smearbox.vision.quality import judge
 from smearbox.vision.second_look import sigmoid
 from smearbox.vision.texture import texture_of
 from smearbox_train.datasets.fields import LabelledField, load_picture

@@ -18,7 +18,7 @@ from smearbox.exam.terms import Film
 from smearbox.reading.files.finding import TooLargeError, UnreadableError, list_sources
 from smearbox.reading.files.pictures import MAX_FILE_BYTES, open_pages, read_header, read_picture
 from smearbox.simulation.slide import SimulatedSlide
-from smearbox.vision.quality import is_grey
+from smearbox.vision.frame_gates import is_grey
 
 TURNS = Image.Transpose
 # What has to be done to an upright picture, so that a viewer which obeys the tag shows it upright again.

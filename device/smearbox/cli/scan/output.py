@@ -16,7 +16,7 @@ from smearbox.exam.terms import REFERENCE_CELL, Film, Label
 from smearbox.exam.thresholds import DEFAULTS
 from smearbox.reading.outcome import Sighting
 from smearbox.reading.scanner import ScannedField
-from smearbox.vision.quality import Reason
+from smearbox.vision.frame_gates import Reason
 
 _CELLS = {Film.THICK: "White cells", Film.THIN: "Red cells"}
 _REMEDIES = {

@@ -20,7 +20,7 @@ from smearbox.reading.files.frames import Footage, Frame, Framing
 from smearbox.reading.scales import Scales
 from smearbox.reading.scanner import ScannedField, Scanner
 from smearbox.vision.detector import Detector
-from smearbox.vision.quality import Reason
+from smearbox.vision.frame_gates import Reason
 
 THICK_NEEDS_A_SCALE = (
     "A thick film has no red cells to measure, so it needs --um-per-px. To find it, scan a thin film taken with the "

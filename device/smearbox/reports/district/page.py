@@ -16,7 +16,7 @@ from smearbox.records.totals import Month
 from smearbox.reports.district.clinics import Clinic, Figures, sum_of
 from smearbox.reports.district.tables import tests_not_in_dhis2
 from smearbox.reports.district.visits import Concern, concerns_of, stain_by_month
-from smearbox.reports.quality import SKILLS
+from smearbox.reports.grades import SKILLS
 from smearbox.reports.words import FILM_FAULTS
 from smearbox.translations import N_
 from smearbox.translations.catalogue import translations_for

@@ -26,7 +26,7 @@ from smearbox.station.trailing import JudgedProposal
 from smearbox.vision.calibration import Calibration
 from smearbox.vision.detection import Detection, Picture
 from smearbox.vision.detector import Detector
-from smearbox.vision.quality import Reason
+from smearbox.vision.frame_gates import Reason
 
 _FAULTS = (Refusal.CAMERA, Refusal.MODEL, Refusal.STORAGE)
 # How long the page goes on showing what one frame of a sweep had to say.

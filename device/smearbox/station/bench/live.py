@@ -15,8 +15,8 @@ from smearbox.records.pictures import encode
 from smearbox.vision.calibration import Calibration
 from smearbox.vision.detection import Detection, Picture
 from smearbox.vision.detector import Detector
+from smearbox.vision.frame_gates import Quality, judge_live
 from smearbox.vision.normalise import TooMuchFilmError, View, resample
-from smearbox.vision.quality import Quality, judge_live
 from smearbox.vision.second_look import SecondLook
 
 _WIDTH_PX = 640

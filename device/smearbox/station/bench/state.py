@@ -13,7 +13,7 @@ from smearbox.records.examinations import Examination
 from smearbox.records.faults import StorageFault
 from smearbox.station.case import AssessedSlide
 from smearbox.station.refusals import Refusal
-from smearbox.vision.quality import Reason
+from smearbox.vision.frame_gates import Reason
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,7 @@ from smearbox.records.controls import ControlReading, Round
 from smearbox.records.examinations import Examination
 from smearbox.records.second_reads import SecondRead
 from smearbox.records.totals import Month
-from smearbox.reports.quality import MONTHS, QualityReport, quality_report
+from smearbox.reports.grades import MONTHS, QualityReport, quality_report
 from smearbox.station.bench.slides import Slides
 from smearbox.station.refusals import found
 from smearbox.station.transactions import Changes

@@ -20,8 +20,8 @@ from smearbox.records.results import SignedResult, results_of
 from smearbox.records.reviewed import confirmed_crops
 from smearbox.records.totals import Month, MonthsFilms, Totals, films_of_month, latest_month, month_totals, tested_in
 from smearbox.reports.dhis2 import data_values, dhis2_csv, obstacles, specimen_settings, unplaced_groups
+from smearbox.reports.grades import quality_report
 from smearbox.reports.month_file import BoxCondition, FilmSummary, MonthFile, Trust, totals_by_box, write_month_file
-from smearbox.reports.quality import quality_report
 from smearbox.reports.report import CROPS
 from smearbox.reports.spreadsheets import register_csv
 from smearbox.reports.training import fields_to_export, stream_training_set

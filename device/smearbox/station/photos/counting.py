@@ -22,7 +22,7 @@ from smearbox.station.counting import SlideCounter
 from smearbox.station.models.detectors import Models
 from smearbox.station.transactions import Changes
 from smearbox.vision.dust import DustWatch
-from smearbox.vision.quality import Reason
+from smearbox.vision.frame_gates import Reason
 
 # Why a file is set aside that shows nothing but its photo's film.
 LIVE_CLIP = "live-clip"

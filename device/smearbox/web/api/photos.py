@@ -14,7 +14,7 @@ from smearbox.station.photos.counting import LIVE_CLIP
 from smearbox.station.photos.inbox import MAX_PHOTO_PIXELS, Sender
 from smearbox.station.photos.uploads import PhotoNews
 from smearbox.translations import N_
-from smearbox.vision.quality import Reason
+from smearbox.vision.frame_gates import Reason
 from smearbox.web import messages
 from smearbox.web.api import documents
 from smearbox.web.api.bodies import Body, read

@@ -9,7 +9,7 @@ from smearbox.exam.agreement import compare
 from smearbox.exam.competence import FEWEST_SLIDES
 from smearbox.exam.second_reads import OF_EACH, SecondReadError
 from smearbox.reports import words
-from smearbox.reports.quality import SKILLS, box_call, signed_call
+from smearbox.reports.grades import SKILLS, box_call, signed_call
 from smearbox.station.office.assurance import ReReadError
 from smearbox.web.inputs import NumberField, any_of, one_of, translated
 from smearbox.web.office.query import present_month, requested_month

@@ -8,7 +8,7 @@ from flask_babel import gettext, lazy_gettext
 
 from smearbox.translations import N_
 from smearbox.vision.calibration import CalibrationError, Problem
-from smearbox.vision.quality import Reason
+from smearbox.vision.frame_gates import Reason
 from smearbox.vision.scale import ScaleError
 from smearbox.web import messages
 from smearbox.web.inputs import NumberField

@@ -8,7 +8,7 @@ import not_films
 from smearbox.exam.terms import Film
 from smearbox.simulation.camera import SimulatedCamera
 from smearbox.simulation.slide import SimulatedSlide
-from smearbox.vision.quality import FOCUS_NEEDED, Reason, judge_live
+from smearbox.vision.frame_gates import FOCUS_NEEDED, Reason, judge_live
 from sweeps import UM_PER_PX, new_reader
 
 FIELDS = {film: SimulatedCamera(SimulatedSlide(film)).picture() for film in Film}

@@ -11,7 +11,7 @@ from smearbox.records.controls import close_round, open_round, remove_control_sl
 from smearbox.records.examinations import Purpose
 from smearbox.records.second_reads import draw_sample, record_second_read
 from smearbox.records.totals import Month
-from smearbox.reports.quality import quality_report
+from smearbox.reports.grades import quality_report
 
 MARCH = Month(2026, 3)
 
