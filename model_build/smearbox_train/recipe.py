@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from smearbox.errors import SmearboxError
-from smearbox.exam.terms import Film, Stage
+from smearbox.exam.terms import Film, LifeStage
 from smearbox.vision.bundle import Card
 from smearbox_train.datasets import read_dataset
 from smearbox_train.datasets.fields import Dataset
@@ -41,7 +41,7 @@ class Credited(_Table):
     terms: str = "not stated"
     weight: NonNegativeFloat = 1
     # The stage and the species of its parasites, where their labels give none and nearly all are of one.
-    stage: Annotated[Stage, ANY_CASE] | None = None
+    stage: Annotated[LifeStage, ANY_CASE] | None = None
     species: str | None = None
 
 

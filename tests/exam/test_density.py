@@ -8,7 +8,7 @@ from smearbox.exam.assessment import assess
 from smearbox.exam.density import alert_percent, cells_to_count, plain_density, suspect_density
 from smearbox.exam.intervals import poisson, share
 from smearbox.exam.tally import FieldCount, Suspect, Tally, Verdict
-from smearbox.exam.terms import Film, Stage
+from smearbox.exam.terms import Film, LifeStage
 from smearbox.exam.thresholds import DEFAULTS, ThresholdError, Thresholds
 from tallies import FALLIBLE, PERFECT, decide, suspects, tally
 
@@ -69,10 +69,10 @@ def test_no_density_before_a_parasite_is_confirmed():
 
 
 def test_gametocytes_are_reported_and_left_out():
-    sexual = suspects(10, CONFIRMED, first_id=100, stage=Stage.GAMETOCYTE)
-    both = assess(tally(suspects(50, CONFIRMED, stage=Stage.RING) + sexual, cells=5000, film=Film.THIN))
+    sexual = suspects(10, CONFIRMED, first_id=100, stage=LifeStage.GAMETOCYTE)
+    both = assess(tally(suspects(50, CONFIRMED, stage=LifeStage.RING) + sexual, cells=5000, film=Film.THIN))
     assert (both.density.percent, both.gametocytes) == (pytest.approx(1), 10)
-    assert both.stages == (Stage.RING, Stage.GAMETOCYTE)
+    assert both.stages == (LifeStage.RING, LifeStage.GAMETOCYTE)
     assert assess(tally(sexual, cells=5000, film=Film.THIN)).density is None
 
 

@@ -17,7 +17,7 @@ from smearbox.exam.signing import (
     suggested_answers,
 )
 from smearbox.exam.tally import Verdict
-from smearbox.exam.terms import Film, Stage
+from smearbox.exam.terms import Film, LifeStage
 from smearbox.exam.thresholds import DEFAULTS
 from tallies import suspects, tally
 
@@ -28,7 +28,7 @@ SEXUAL = Result(Outcome.GAMETOCYTES_ONLY, Method.EYE, Film.THICK)
 INVALID = Result(Outcome.INVALID, Method.EYE, Film.THICK, reason="Film washed off")
 BY_BOX = replace(POSITIVE, method=Method.BOX)
 
-GAMETOCYTE = suspects(1, CONFIRMED, score=0.99, first_id=9000, stage=Stage.GAMETOCYTE)
+GAMETOCYTE = suspects(1, CONFIRMED, score=0.99, first_id=9000, stage=LifeStage.GAMETOCYTE)
 
 
 def thick(found=(), *, cells=1200, standard_fields=100):
@@ -97,7 +97,7 @@ def test_a_gametocyte_leaves_the_search_for_asexual_parasites_to_be_finished():
         (replace(NEGATIVE, species=(Species.VIVAX,)), Objection.SPECIES_NOT_POSITIVE),
         (replace(NEGATIVE, gametocytes=Gametocytes.SEEN), Objection.GAMETOCYTES_CONFLICT),
         (replace(SEXUAL, gametocytes=Gametocytes.NOT_SEEN), Objection.GAMETOCYTES_CONFLICT),
-        (replace(SEXUAL, stages=(Stage.RING,)), Objection.GAMETOCYTES_CONFLICT),
+        (replace(SEXUAL, stages=(LifeStage.RING,)), Objection.GAMETOCYTES_CONFLICT),
         (replace(INVALID, reason=" "), Objection.REASON_MISSING),
         (replace(NEGATIVE, hand_count=HandCount(3, 500)), Objection.COUNT_CONFLICT),
         (replace(POSITIVE, hand_count=HandCount(0, 500)), Objection.COUNT_CONFLICT),

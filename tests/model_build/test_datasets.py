@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from smearbox.exam.terms import Label, Stage
+from smearbox.exam.terms import Label, LifeStage
 from smearbox_train.datasets import read_dataset
 from smearbox_train.datasets.fields import DatasetError
 from smearbox_train.datasets.marks import number
@@ -50,7 +50,7 @@ def test_the_lacuna_csv_as_people_save_it(tmp_path, text):
     write(tmp_path, {"Train.csv": text, "images/a.jpg": None, "images/b.jpg": None})
     dataset = read_dataset(tmp_path / "Train.csv")
     assert marks(dataset) == {
-        "a.jpg": [(Label.PARASITE, Stage.TROPHOZOITE, (20.5, 10, 29.5, 20)), (Label.WBC, None, (60, 40, 60, 50))],
+        "a.jpg": [(Label.PARASITE, LifeStage.TROPHOZOITE, (20.5, 10, 29.5, 20)), (Label.WBC, None, (60, 40, 60, 50))],
         "b.jpg": [],
     }
     assert all(field.knows_all(Label.PARASITE) for field in dataset.fields)
@@ -73,8 +73,8 @@ def test_m5s_inverted_and_stray_boxes_are_mended_and_listed(tmp_path):
     write(tmp_path, {"Annotations/HCM/train/1000x/a.xml": labels, "Images/HCM/train/1000x/a.png": None})
     dataset = read_dataset(tmp_path / "Annotations/HCM/train/1000x")
     assert [mark[1:] for mark in marks(dataset)["a.png"]] == [
-        (Stage.RING, (10, 20, 40, 40)),
-        (Stage.SCHIZONT, (180, 80, 20, 20)),
+        (LifeStage.RING, (10, 20, 40, 40)),
+        (LifeStage.SCHIZONT, (180, 80, 20, 20)),
     ]
     assert [problem.split("a.xml, ")[1] for problem in dataset.bad_boxes] == [
         "line 2: inverted, mended",

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from smearbox.exam.terms import Film, Label, Stage
+from smearbox.exam.terms import Film, Label, LifeStage
 from smearbox.vision.bundle import load_bundle, shipped_path
 from smearbox.vision.detection import Detection
 from smearbox.vision.matching import Mark
@@ -38,7 +38,7 @@ def test_a_worked_example():
 
 
 def test_a_find_on_an_unsure_mark_is_neither_right_nor_wrong():
-    marks = [MARKS[0], Mark(Label.PARASITE, box(5), Stage.RING, unsure=True)]
+    marks = [MARKS[0], Mark(Label.PARASITE, box(5), LifeStage.RING, unsure=True)]
     assert headline([outcome(marks, {5: 0.9, 0: 0.5})])["parasite AP"] == 1
 
 

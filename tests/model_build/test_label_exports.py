@@ -12,7 +12,7 @@ import pytest
 from PIL import ExifTags, Image, ImageOps
 
 from smearbox.errors import SmearboxError
-from smearbox.exam.terms import Label, Stage
+from smearbox.exam.terms import Label, LifeStage
 from smearbox_train.datasets import read_dataset
 from smearbox_train.datasets.fields import DatasetError, load_picture
 
@@ -151,7 +151,9 @@ def test_a_study_keeps_its_slides_and_stages_through_cvat(tmp_path):
     labels = {"annotations/instances_default.json": coco(*names, attributes={"stage": "ring", "score": 0.9})}
     fields, _ = read(write(tmp_path, labels | {f"images/default/{name}": PICTURE for name in names}))
     assert [field.path for field in fields] == [tmp_path / "images/default" / name for name in names]
-    assert [(field.group, field.marks[0].stage) for field in fields] == [(g, Stage.RING) for g in ("one", "one", "two")]
+    assert [(field.group, field.marks[0].stage) for field in fields] == [
+        (g, LifeStage.RING) for g in ("one", "one", "two")
+    ]
 
 
 def test_roboflows_copies_of_a_picture_share_a_group(tmp_path):

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from smearbox.exam.tally import Suspect, Verdict
-from smearbox.exam.terms import Film, Label, Stage
+from smearbox.exam.terms import Film, Label, LifeStage
 from smearbox.reading.ledger import Ledger
 from smearbox.reading.outcome import Reading, Sighting
 from smearbox.vision.bundle import load_bundle, shipped_path
@@ -33,7 +33,7 @@ def test_a_clearer_sight_of_a_rejected_object_is_shown_again():
 
 def test_readings_bring_their_counted_objects_at_their_best_score_and_never_the_models_stage():
     def parasite(score, key, *, counted):
-        return Sighting(Detection(Label.PARASITE, score, (0, 0, 9, 9), Stage.GAMETOCYTE), counted, True, key)
+        return Sighting(Detection(Label.PARASITE, score, (0, 0, 9, 9), LifeStage.GAMETOCYTE), counted, True, key)
 
     cell = Sighting(Detection(Label.WBC, 0.9, (20, 20, 60, 60)), True, True, 3)
     ledger = Ledger(Film.THICK, PERFORMANCE)

@@ -9,7 +9,7 @@ from smearbox.reading.registration.motion import find_motion
 from smearbox.simulation.camera import SimulatedCamera
 from smearbox.simulation.slide import SimulatedSlide
 from smearbox.vision.normalise import normalise
-from smearbox.vision.texture import COARSE_UM_PER_PX, relief_of, texture_of
+from smearbox.vision.texture import COARSE_UM_PER_PX, fine_detail_of, texture_of
 from sweeps import UM_PER_PX
 
 CAMERAS = {film: SimulatedCamera(SimulatedSlide(film, parasites_per_ul=0)) for film in Film}
@@ -20,7 +20,7 @@ def relief_at(film, x_um, y_um, focus_um=0.0, specks=0):
     camera.move_to(x_um, y_um)
     camera.refocus(focus_um)
     picture = not_films.dusty(camera.picture(), UM_PER_PX, specks) if specks else camera.picture()
-    return relief_of(texture_of(normalise(picture, UM_PER_PX, 0.18)))
+    return fine_detail_of(texture_of(normalise(picture, UM_PER_PX, 0.18)))
 
 
 @settings(max_examples=20)

@@ -6,14 +6,16 @@ import pytest
 
 from smearbox.exam.density import plain_density
 from smearbox.exam.result import HandCount, Method, Outcome, Result, Species
-from smearbox.exam.terms import Film, Stage
+from smearbox.exam.terms import Film, LifeStage
 from smearbox.records.database import Database, migrate, schema_scripts, schema_version
 from smearbox.records.examinations import Patient, add_examination, find_examination
 from smearbox.records.faults import StorageError, StorageFault
 from smearbox.records.results import SignedResult, add_result, results_of
 
 SIGNED = SignedResult(
-    Result(Outcome.POSITIVE, Method.EYE, Film.THICK, (Species.VIVAX,), (Stage.RING,), hand_count=HandCount(120, 204)),
+    Result(
+        Outcome.POSITIVE, Method.EYE, Film.THICK, (Species.VIVAX,), (LifeStage.RING,), hand_count=HandCount(120, 204)
+    ),
     "Reader",
     datetime(2026, 3, 9, 8, 30),
     plain_density(Film.THICK, 120, 204, 8000),

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from smearbox.exam.terms import REFERENCE_CELL, Film, Label, Stage
+from smearbox.exam.terms import REFERENCE_CELL, Film, Label, LifeStage
 from smearbox.exam.thresholds import DEFAULTS
 from smearbox.simulation.camera import SimulatedCamera, Tour
 from smearbox.simulation.slide import SimulatedSlide
@@ -33,7 +33,7 @@ def test_the_truth_holds_the_density_that_was_asked_for(film, per_ul, side_um):
     counts = Counter(body.label for body in truth)
     density = counts[Label.PARASITE] / counts[REFERENCE_CELL[film]] * DEFAULTS.cells_per_ul(film)
     assert density == pytest.approx(per_ul, rel=0.15)
-    assert {body.stage for body in truth} == ({None, *Stage} if film is Film.THIN else {None})
+    assert {body.stage for body in truth} == ({None, *LifeStage} if film is Film.THIN else {None})
     assert Label.PARASITE not in {b.label for b in SimulatedSlide(film, parasites_per_ul=0).truth(0, 0, 300, 300)}
 
 

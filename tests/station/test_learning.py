@@ -11,7 +11,7 @@ import pytest
 from smearbox.exam.terms import Film
 from smearbox.records.pictures import give_up_pictures
 from smearbox.vision.bundle import HEAD_FILE, load_bundle, shipped_path, unpack
-from smearbox.vision.learning import Failing, Lessons, learn
+from smearbox.vision.learning import Examples, Failing, learn
 from smearbox.vision.second_look import SecondLook, logit
 from staff import Visitor, restore
 from stations import running, touring_camera
@@ -19,7 +19,7 @@ from stations import running, touring_camera
 SHIPPED = load_bundle(shipped_path(Film.THICK))
 SECOND, THRESHOLD = SecondLook.of(SHIPPED), SHIPPED.card.performance.threshold
 ROWS = SECOND.reference
-REFERENCE = Lessons(ROWS["features"].astype(np.float32), ROWS["first_score"], ROWS["species"] != b"")
+REFERENCE = Examples(ROWS["features"].astype(np.float32), ROWS["first_score"], ROWS["species"] != b"")
 TELLTALE = np.random.default_rng(0).choice([-1, 1], REFERENCE.features.shape[1]) * REFERENCE.features.std(axis=0)
 TELLTALE -= SECOND.head[:-1, 0] * (TELLTALE @ SECOND.head[:-1, 0]) / np.square(SECOND.head[:-1, 0]).sum()
 MODELS = "/administration/models"
@@ -28,7 +28,7 @@ MODELS = "/administration/models"
 def planted(parasite, seed):
     rows = np.random.default_rng(seed).choice(np.flatnonzero(REFERENCE.parasite), len(parasite))
     features = REFERENCE.features[rows] + np.outer(~parasite, TELLTALE)
-    return Lessons(features.astype(np.float32), REFERENCE.first_scores[rows], parasite)
+    return Examples(features.astype(np.float32), REFERENCE.first_scores[rows], parasite)
 
 
 def every_second(count):
@@ -74,14 +74,14 @@ def test_a_telltale_is_learnt_and_parasites_keep_their_scores():
 
 def test_a_head_that_ranks_later_slides_worse_is_not_used():
     earlier, later = planted(every_second(60), 1), planted(every_second(30), 2)
-    contrary = Lessons(later.features, later.first_scores, ~later.parasite)
+    contrary = Examples(later.features, later.first_scores, ~later.parasite)
     assert learn(SECOND, THRESHOLD, earlier, contrary, SECOND.head).failing is Failing.RANKS_WORSE
 
 
 def test_a_clinic_that_rejects_a_species_cannot_blind_the_box_to_it():
     species = sorted(set(ROWS["species"]) - {b""})[-1]
     rows = np.tile(np.flatnonzero(REFERENCE.parasite), 4)
-    lessons = Lessons(REFERENCE.features[rows], REFERENCE.first_scores[rows], ROWS["species"][rows] != species)
+    lessons = Examples(REFERENCE.features[rows], REFERENCE.first_scores[rows], ROWS["species"][rows] != species)
     candidate = learn(SECOND, THRESHOLD, lessons, lessons, SECOND.head)
     assert (candidate.rank > candidate.rank_in_use, candidate.failing) == (True, Failing.FORGETS)
 
@@ -126,7 +126,7 @@ def test_the_box_scores_as_the_bundle_that_it_gives_out(box):
         score, first, features = connection.execute(
             "SELECT score, first_score, features FROM suspects JOIN looks ON suspect_id = id ORDER BY id DESC"
         ).fetchone()
-    seen = Lessons(np.frombuffer(features, "<f2")[None].astype(np.float32), np.array([first]), np.array([True]))
+    seen = Examples(np.frombuffer(features, "<f2")[None].astype(np.float32), np.array([first]), np.array([True]))
     assert seen.logits(second, second.head)[0] == pytest.approx(logit(score), abs=0.02)
 
 

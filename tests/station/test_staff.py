@@ -7,7 +7,7 @@ import pytest
 
 from smearbox.records.accounts import Reader
 from smearbox.records.database import Database
-from smearbox.station.office.button_proofs import CLAIM_S, ClaimError, Claims
+from smearbox.station.office.button_proofs import CLAIM_S, ButtonProofs, ClaimError
 from smearbox.station.office.sessions import IDLE_S, LONGEST_COUNT_S, PinCheck, Sessions, TooSoonError, wait_s
 from staff import add_account
 
@@ -16,7 +16,7 @@ class Workday:
     def __init__(self):
         self.now_s, self.counted_s, self.presses = 0.0, -math.inf, 0
         self.sessions = Sessions(self.elapsed_s, self.idle_s)
-        self.claims = Claims(self.elapsed_s, lambda: self.presses, self.idle_s)
+        self.claims = ButtonProofs(self.elapsed_s, lambda: self.presses, self.idle_s)
         self.token = self.sessions.start(Reader("Ama"))
 
     def elapsed_s(self):

@@ -24,7 +24,7 @@ from smearbox.settings import DEFAULT_DATA_DIR, load_settings
 from smearbox.station.models.detectors import Models
 from smearbox.station.photos.importing import Importer, SlideImportError
 from smearbox.station.storage import StorageWatch
-from smearbox.station.transactions import Changes
+from smearbox.station.transactions import Transactions
 from smearbox.vision.frame_gates import Reason
 
 _ROW = "{:>6}  {:>6}  {:>9}  {:>8}  {:>7}  {}"
@@ -56,7 +56,7 @@ def import_(paths: tuple[Path, ...], film: Film, scales: Scales, data_dir: Path,
         database, pictures = opened.enter_context(closing(Database(data_dir))), Pictures(data_dir)
         storage = opened.enter_context(closing(StorageWatch(database, pictures)))
         storage.start()
-        changes = Changes(database, storage, SystemClock(), turn=nullcontext, follow=lambda: None)
+        changes = Transactions(database, storage, SystemClock(), turn=nullcontext, follow=lambda: None)
         importer = Importer(changes, database, pictures, storage, models, settings.thresholds)
         show([_ROW.format("No.", "Fields", "Set aside", "Suspects", "Cells", "Slide")])
         slides = tqdm(folders.items(), "Importing", leave=False, unit="slide", disable=None)

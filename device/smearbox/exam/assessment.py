@@ -11,7 +11,7 @@ from smearbox.exam.limit import detection_limit_per_ul
 from smearbox.exam.own_check import PARASITES_TO_CHECK
 from smearbox.exam.sample import sample_in_force
 from smearbox.exam.tally import Suspect, Tally
-from smearbox.exam.terms import STANDARD_FIELD_MM2, Film, Stage
+from smearbox.exam.terms import STANDARD_FIELD_MM2, Film, LifeStage
 from smearbox.exam.thresholds import DEFAULTS, Thresholds
 
 
@@ -32,7 +32,7 @@ class Assessment:
     suspects: int
     confirmed: int
     gametocytes: int
-    stages: tuple[Stage, ...]
+    stages: tuple[LifeStage, ...]
     best: tuple[Suspect, ...]
     sample: tuple[Suspect, ...]
     check_by_eye: bool
@@ -81,8 +81,8 @@ def assess(tally: Tally, thresholds: Thresholds = DEFAULTS) -> Assessment:
         cells=tally.cells,
         suspects=len(tally.suspects),
         confirmed=len(tally.confirmed),
-        gametocytes=stages.count(Stage.GAMETOCYTE),
-        stages=tuple(stage for stage in Stage if stage in stages),
+        gametocytes=stages.count(LifeStage.GAMETOCYTE),
+        stages=tuple(stage for stage in LifeStage if stage in stages),
         best=tally.best(thresholds.review_size),
         sample=sample_in_force(tally, thresholds) if tally.asexual else (),
         check_by_eye=0 < len(tally.confirmed) <= thresholds.few_confirmed,

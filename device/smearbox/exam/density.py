@@ -7,7 +7,7 @@ from itertools import takewhile
 from smearbox.exam.intervals import Estimate, Z, poisson, product, share
 from smearbox.exam.sample import is_sample_settled, reviewed_sample
 from smearbox.exam.tally import Tally, Verdict
-from smearbox.exam.terms import Film, Stage
+from smearbox.exam.terms import Film, LifeStage
 from smearbox.exam.thresholds import Thresholds
 
 
@@ -66,7 +66,7 @@ def suspect_density(tally: Tally, thresholds: Thresholds) -> Density | None:
     """The density if every suspect is what the detector says it is."""
     if tally.wrong_scale:
         return None
-    asexual = sum(suspect.stage is not Stage.GAMETOCYTE for suspect in tally.suspects)
+    asexual = sum(suspect.stage is not LifeStage.GAMETOCYTE for suspect in tally.suspects)
     return plain_density(tally.film, asexual, tally.cells, cells_per_ul(tally, thresholds))
 
 

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from smearbox.exam.assessment import Assessment
 from smearbox.exam.result import Gametocytes, HandCount, Method, Outcome, Result
-from smearbox.exam.terms import Film, Stage
+from smearbox.exam.terms import Film, LifeStage
 
 # A count by hand outside these bounds is more often a slip, or a count of the other film, than a true one.
 _FEWEST_CELLS = {Film.THICK: 100, Film.THIN: 500}
@@ -106,10 +106,10 @@ def _implausible(count: HandCount, film: Film) -> dict[Query, bool]:
 
 def _gametocytes_conflict(result: Result) -> bool:
     if result.outcome is Outcome.GAMETOCYTES_ONLY:
-        asexual = any(stage is not Stage.GAMETOCYTE for stage in result.stages)
+        asexual = any(stage is not LifeStage.GAMETOCYTE for stage in result.stages)
         return asexual or result.gametocytes is Gametocytes.NOT_SEEN
     if result.outcome is Outcome.POSITIVE:
-        return Stage.GAMETOCYTE in result.stages and result.gametocytes is Gametocytes.NOT_SEEN
+        return LifeStage.GAMETOCYTE in result.stages and result.gametocytes is Gametocytes.NOT_SEEN
     return result.gametocytes is Gametocytes.SEEN
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from smearbox.exam.terms import Film, Stage
+from smearbox.exam.terms import Film, LifeStage
 
 
 class Outcome(StrEnum):
@@ -54,7 +54,7 @@ class Result:
     method: Method
     film: Film
     species: tuple[Species, ...] = ()
-    stages: tuple[Stage, ...] = ()
+    stages: tuple[LifeStage, ...] = ()
     gametocytes: Gametocytes = Gametocytes.NOT_ASSESSED
     hand_count: HandCount | None = None
     count_pending: bool = False
@@ -63,4 +63,4 @@ class Result:
     @property
     def has_unstaged_asexual(self) -> bool:
         """Whether this is a positive whose stages name gametocytes alone, though it reports asexual parasites too."""
-        return self.outcome is Outcome.POSITIVE and self.stages == (Stage.GAMETOCYTE,)
+        return self.outcome is Outcome.POSITIVE and self.stages == (LifeStage.GAMETOCYTE,)

@@ -7,7 +7,7 @@ from smearbox.exam.assessment import Assessment, conclude
 from smearbox.exam.density import Density, alert_percent, plain_density
 from smearbox.exam.objections import rule_out_asexual
 from smearbox.exam.result import Gametocytes, HandCount, Method, Outcome, Result, Species
-from smearbox.exam.terms import Film, Stage
+from smearbox.exam.terms import Film, LifeStage
 from smearbox.exam.thresholds import Thresholds
 
 
@@ -19,7 +19,7 @@ class Answers:
     method: Method | None = None
     film: Film | None = None
     species: Sequence[Species] = ()
-    stages: Sequence[Stage] = ()
+    stages: Sequence[LifeStage] = ()
     gametocytes: Gametocytes = Gametocytes.NOT_ASSESSED
     hand_parasites: int | None = None
     hand_cells: int | None = None
@@ -33,7 +33,7 @@ def result_of(answers: Answers, films: Sequence[Assessment], former: Result | No
     if outcome is None:
         raise ValueError("a result needs an outcome")
     parasites, cells = answers.hand_parasites, answers.hand_cells
-    seen = outcome is Outcome.GAMETOCYTES_ONLY or Stage.GAMETOCYTE in answers.stages
+    seen = outcome is Outcome.GAMETOCYTES_ONLY or LifeStage.GAMETOCYTE in answers.stages
     counted = None if parasites is cells is None else HandCount(parasites or 0, cells or 0)
     pending = answers.count_pending and outcome is Outcome.POSITIVE and counted is None
     released = former if former and former.count_pending and outcome is Outcome.POSITIVE else None
@@ -46,7 +46,7 @@ def result_of(answers: Answers, films: Sequence[Assessment], former: Result | No
         method,
         answers.film or _usual_film(outcome, films, former, by_hand=counted is not None),
         species=tuple(species for species in Species if species in answers.species),
-        stages=tuple(stage for stage in Stage if stage in answers.stages),
+        stages=tuple(stage for stage in LifeStage if stage in answers.stages),
         gametocytes=Gametocytes.SEEN if seen and gametocytes is Gametocytes.NOT_ASSESSED else gametocytes,
         hand_count=counted,
         count_pending=pending,

@@ -13,7 +13,7 @@ from smearbox.exam.cues import Cues
 from smearbox.exam.own_check import checked_sensitivity
 from smearbox.exam.performance import Performance
 from smearbox.exam.stretches import MeasuredField, Stretches
-from smearbox.exam.terms import STANDARD_FIELD_MM2, Film, Stage
+from smearbox.exam.terms import STANDARD_FIELD_MM2, Film, LifeStage
 
 
 class Verdict(StrEnum):
@@ -31,7 +31,7 @@ class Suspect:
 
     id: int
     score: float
-    stage: Stage | None = None
+    stage: LifeStage | None = None
     verdict: Verdict | None = None
     marked: bool = False
     near_miss: bool = False
@@ -48,7 +48,7 @@ class Suspect:
 
     @property
     def in_density(self) -> bool:
-        return self.verdict is Verdict.CONFIRMED and self.stage is not Stage.GAMETOCYTE
+        return self.verdict is Verdict.CONFIRMED and self.stage is not LifeStage.GAMETOCYTE
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ class Label(StrEnum):
     RBC = "rbc"
 
 
-class Stage(StrEnum):
+class LifeStage(StrEnum):
     RING = "ring"
     TROPHOZOITE = "trophozoite"
     SCHIZONT = "schizont"

@@ -24,7 +24,7 @@ from smearbox.vision.detector import Detector
 from smearbox.vision.dust import DustWatch, without_dust
 from smearbox.vision.frame_gates import Quality, Reason, judge
 from smearbox.vision.normalise import TooMuchFilmError, View
-from smearbox.vision.texture import Grey, Texture, relief_of, texture_of
+from smearbox.vision.texture import Grey, Texture, fine_detail_of, texture_of
 
 # Less new film than this is the play in the stage.
 _LEAST_NEW_SHARE = 0.015
@@ -211,7 +211,7 @@ class SlideReader:
         return self._correction(view)
 
     def _lay(self, view: View, texture: Texture, *, sweeping: bool, hand_held: bool) -> _LaidFrame:
-        relief = relief_of(texture, self._dust.mask(texture))
+        relief = fine_detail_of(texture, self._dust.mask(texture))
         position = self._tracker.locate(relief, texture.outline, thorough=not sweeping, hand_held=hand_held)
         beneath = self._coverage.beneath(position.links, texture.coarse.shape)
         self._unobserved_px += position.step or (_MOVED_PX, 0)

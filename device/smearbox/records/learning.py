@@ -34,7 +34,7 @@ class TeachingSlide:
 
 
 @dataclass(frozen=True)
-class StoredLesson:
+class StoredExample:
     """A yes or a no that a reader gave to a picture. The look is None if it was another bundle's, or was not kept."""
 
     suspect_id: int
@@ -77,7 +77,7 @@ def teaching_slides(connection: sqlite3.Connection, film: Film) -> list[Teaching
     return [TeachingSlide(row["id"], row["set_up"]) for row in rows if not row["unlearnt"]]
 
 
-def lessons_of(connection: sqlite3.Connection, slide_id: int, base_sha256: str) -> list[StoredLesson]:
+def examples_of(connection: sqlite3.Connection, slide_id: int, base_sha256: str) -> list[StoredExample]:
     rows = connection.execute(
         f"""SELECT suspects.id, verdict = 'confirmed', first_score, features, picture, um_per_px,
                x, y, suspects.width, suspects.height
@@ -89,7 +89,7 @@ def lessons_of(connection: sqlite3.Connection, slide_id: int, base_sha256: str) 
         (base_sha256, slide_id),
     )
     return [
-        StoredLesson(number, bool(parasite), features and (first_score, features), picture, um_per_px, tuple(box))
+        StoredExample(number, bool(parasite), features and (first_score, features), picture, um_per_px, tuple(box))
         for number, parasite, first_score, features, picture, um_per_px, *box in rows
     ]
 

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from smearbox.exam.terms import Label, Stage
+from smearbox.exam.terms import Label, LifeStage
 from smearbox.vision.decode import Floats
 from smearbox.vision.detection import Detection, Picture
 
@@ -56,7 +56,7 @@ def best_proposals(connection: sqlite3.Connection, slide_id: int, limit: int) ->
             slide_id,
             field_id,
             key,
-            Detection(Label.PARASITE, score, tuple(box), stage and Stage(stage)),
+            Detection(Label.PARASITE, score, tuple(box), stage and LifeStage(stage)),
             bool(swept),
             crop,
         )

@@ -12,7 +12,7 @@ from smearbox.exam.density import Density
 from smearbox.exam.film_quality import FilmFault, FilmQuality
 from smearbox.exam.findings import Finding
 from smearbox.exam.result import Gametocytes, HandCount, Method, Outcome, Result, Species
-from smearbox.exam.terms import Film, Stage
+from smearbox.exam.terms import Film, LifeStage
 from smearbox.records.examinations import local_time
 
 
@@ -69,7 +69,7 @@ class SignedResult:
             method=Method(row["method"]),
             film=Film(row["film"]),
             species=tuple(Species(name) for name in row["species"].split(",") if name),
-            stages=tuple(Stage(name) for name in row["stages"].split(",") if name),
+            stages=tuple(LifeStage(name) for name in row["stages"].split(",") if name),
             gametocytes=Gametocytes(row["gametocytes"]),
             hand_count=None if row["hand_cells"] is None else HandCount(row["hand_parasites"], row["hand_cells"]),
             count_pending=bool(row["count_pending"]),

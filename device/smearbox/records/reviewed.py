@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from smearbox.exam.result import Outcome
 from smearbox.exam.tally import Verdict
-from smearbox.exam.terms import Film, Stage
+from smearbox.exam.terms import Film, LifeStage
 from smearbox.records.database import Database
 from smearbox.records.pictures import Pictures
 from smearbox.vision.detection import Box
@@ -15,7 +15,7 @@ from smearbox.vision.detection import Box
 class Decision:
     box: Box
     verdict: Verdict
-    stage: Stage | None
+    stage: LifeStage | None
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _fields_of(connection: sqlite3.Connection, slide_id: int, *, uninfected: boo
         "SELECT suspects.* FROM fields JOIN suspects ON field_id = fields.id WHERE slide_id = ? AND verdict NOT NULL",
         (slide_id,),
     ):
-        decision = Decision(_box(row), Verdict(row["verdict"]), Stage(row["stage"]) if row["stage"] else None)
+        decision = Decision(_box(row), Verdict(row["verdict"]), LifeStage(row["stage"]) if row["stage"] else None)
         if uninfected and decision.verdict is Verdict.CONFIRMED:
             return []
         decisions.setdefault(row["field_id"], []).append(decision)

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Self
 
 from smearbox.exam.tally import Suspect, Verdict
-from smearbox.exam.terms import Stage
+from smearbox.exam.terms import LifeStage
 from smearbox.vision.detection import Box, Detection
 
 
@@ -31,7 +31,7 @@ class StoredSuspect:
     field_id: int
     object_key: int | None
     box: Box
-    stage_hint: Stage | None
+    stage_hint: LifeStage | None
     manner: Manner | None
     in_sample: bool | None
     bulk: int | None
@@ -44,7 +44,7 @@ class StoredSuspect:
             Suspect(
                 row["id"],
                 row["score"],
-                stage and Stage(stage),
+                stage and LifeStage(stage),
                 verdict and Verdict(verdict),
                 bool(row["marked"]),
                 bool(row["near_miss"]),
@@ -52,7 +52,7 @@ class StoredSuspect:
             row["field_id"],
             row["object_key"],
             (row["x"], row["y"], row["width"], row["height"]),
-            stage_hint=hint and Stage(hint),
+            stage_hint=hint and LifeStage(hint),
             manner=manner and Manner(manner),
             in_sample=None if row["in_sample"] is None else bool(row["in_sample"]),
             bulk=row["bulk"],
@@ -118,7 +118,7 @@ def undo_bulk(connection: sqlite3.Connection, bulk: int, *, reader: str) -> None
     )
 
 
-def set_stage(connection: sqlite3.Connection, suspect_id: int, stage: Stage | None) -> None:
+def set_stage(connection: sqlite3.Connection, suspect_id: int, stage: LifeStage | None) -> None:
     connection.execute("UPDATE suspects SET stage = ? WHERE id = ?", (stage, suspect_id))
 
 

@@ -10,7 +10,7 @@ from flask_babel import format_date, format_decimal, gettext
 from smearbox.exam.density import Density, alert_percent
 from smearbox.exam.film_quality import FilmFault, FilmQuality
 from smearbox.exam.result import Gametocytes, Method, Outcome, Result, Species
-from smearbox.exam.terms import Film, Stage
+from smearbox.exam.terms import Film, LifeStage
 from smearbox.exam.thresholds import Thresholds
 from smearbox.records.examinations import Examination, Purpose, Sex
 from smearbox.records.results import SignedResult
@@ -51,10 +51,10 @@ SPECIES = {
     Species.UNDETERMINED: N_("Undetermined"),
 }
 STAGES = {
-    Stage.RING: N_("Ring"),
-    Stage.TROPHOZOITE: N_("Trophozoite"),
-    Stage.SCHIZONT: N_("Schizont"),
-    Stage.GAMETOCYTE: N_("Gametocyte"),
+    LifeStage.RING: N_("Ring"),
+    LifeStage.TROPHOZOITE: N_("Trophozoite"),
+    LifeStage.SCHIZONT: N_("Schizont"),
+    LifeStage.GAMETOCYTE: N_("Gametocyte"),
 }
 GAMETOCYTES = {
     Gametocytes.NOT_ASSESSED: N_("Not assessed"),

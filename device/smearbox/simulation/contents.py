@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from smearbox.exam.terms import STANDARD_FIELD_MM2, Film, Stage
+from smearbox.exam.terms import STANDARD_FIELD_MM2, Film, LifeStage
 from smearbox.exam.thresholds import DEFAULTS
 
 SQUARE_UM = 64
@@ -22,7 +22,7 @@ _DEEP_PARASITES = 0.1
 _CLEAR_OF_WHITE_CELLS = 0.96
 _RED_CELL_SPACING_UM = 6.7
 _RED_CELL_TRIES = 120
-_STAGES = {Stage.RING: 0.6, Stage.TROPHOZOITE: 0.25, Stage.SCHIZONT: 0.08, Stage.GAMETOCYTE: 0.07}
+_STAGES = {LifeStage.RING: 0.6, LifeStage.TROPHOZOITE: 0.25, LifeStage.SCHIZONT: 0.08, LifeStage.GAMETOCYTE: 0.07}
 
 
 class Kind(IntEnum):
@@ -54,7 +54,7 @@ class FilmObject:
     depth_um: float
     size_um: float
     seed: int
-    stage: Stage | None = None
+    stage: LifeStage | None = None
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Smear:
                 cells.append(FilmObject(Kind.RED_CELL, x, y, 0.0, size, seed))
             else:
                 stage = list(_STAGES)[rng.choice(len(_STAGES), p=list(_STAGES.values()))]
-                swelling = 1.05 if stage is Stage.RING else 1.2
+                swelling = 1.05 if stage is LifeStage.RING else 1.2
                 cells.append(FilmObject(Kind.RED_CELL, x, y, 0.0, size * swelling, seed, stage))
         return cells
 

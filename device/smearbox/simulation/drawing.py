@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from smearbox.exam.terms import Stage
+from smearbox.exam.terms import LifeStage
 from smearbox.simulation.contents import FilmObject, Kind
 
 UM_PER_PX = 0.125
@@ -91,17 +91,17 @@ def _red_cell(canvas: _Canvas, body: FilmObject) -> None:
     cell = canvas.disc(radius, edge=0.15, uneven=0.035)
     pallor = canvas.disc(0.4 * radius, canvas.within(0.4), edge=0.4 * radius) * canvas.rng.uniform(0.25, 0.6)
     canvas.stain(cell * (1 - pallor) * canvas.mottle(0.9, 0.025), _HAEMOGLOBIN, 0.9, 1.15)
-    if body.stage is Stage.RING:
+    if body.stage is LifeStage.RING:
         _ring(canvas, canvas.rng.uniform(1.0, 1.4), canvas.within(0.45 * radius))
     elif body.stage:
         _grown_parasite(canvas, body.stage, radius, cell)
 
 
-def _grown_parasite(canvas: _Canvas, stage: Stage, cell_radius: float, cell: Plane) -> None:
+def _grown_parasite(canvas: _Canvas, stage: LifeStage, cell_radius: float, cell: Plane) -> None:
     share, dots, dot_um = {
-        Stage.TROPHOZOITE: (0.55, 1, 0.55),
-        Stage.SCHIZONT: (0.8, 14, 0.42),
-        Stage.GAMETOCYTE: (0.9, 0, 0.0),
+        LifeStage.TROPHOZOITE: (0.55, 1, 0.55),
+        LifeStage.SCHIZONT: (0.8, 14, 0.42),
+        LifeStage.GAMETOCYTE: (0.9, 0, 0.0),
     }[stage]
     radius = share * cell_radius
     body = canvas.disc(radius, edge=0.35, uneven=0.2 * (1 - share)) * cell

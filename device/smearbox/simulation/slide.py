@@ -10,7 +10,7 @@ from typing import cast
 import cv2
 import numpy as np
 
-from smearbox.exam.terms import Film, Label, Stage
+from smearbox.exam.terms import Film, Label, LifeStage
 from smearbox.simulation.contents import SQUARE_UM, THICK_HALF_DEPTH_UM, FilmObject, Kind, Smear
 from smearbox.simulation.drawing import EOSIN, UM_PER_PX, Plane, draw
 from smearbox.vision.detection import Picture
@@ -39,7 +39,7 @@ class Truth:
     y_um: float
     size_um: float
     depth_um: float
-    stage: Stage | None = None
+    stage: LifeStage | None = None
 
 
 class SimulatedSlide:

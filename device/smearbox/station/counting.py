@@ -24,7 +24,7 @@ from smearbox.records.proposals import (
 )
 from smearbox.records.slides import Slide, find_slide
 from smearbox.records.suspects import add_suspect, score_in_place
-from smearbox.station.bench.state import Attempt
+from smearbox.station.bench.state import PressResult
 from smearbox.station.case import AssessedSlide, load_ledger
 from smearbox.station.refusals import Refusal, RefusedError, found
 from smearbox.station.trailing import JudgedProposal
@@ -99,13 +99,13 @@ class SlideCounter:
 
     def count(
         self, picture: Picture, detector: Detector, calibration: Calibration, *, moving: bool, press_key: str | None
-    ) -> tuple[Reading, Attempt]:
+    ) -> tuple[Reading, PressResult]:
         """Read a picture, and store what it adds. Film is covered only once it is stored."""
         if not calibration.fits(picture):
             raise RefusedError(Refusal.CAMERA_CHANGED)
         reader = self.reader(detector, calibration)
         reading = reader.sweep(picture) if moving else reader.press(picture)
-        attempt = Attempt(reason=reading.reason, hint=reading.hint, strong_suspect=reading.strong_suspect)
+        attempt = PressResult(reason=reading.reason, hint=reading.hint, strong_suspect=reading.strong_suspect)
         if not reading.used:
             return reading, attempt
         field_id = self._store(picture, calibration.um_per_px, reading, moving, press_key)
@@ -125,7 +125,7 @@ class SlideCounter:
             self._assess()
         return reading
 
-    def with_suspects(self, attempt: Attempt) -> Attempt:
+    def with_suspects(self, attempt: PressResult) -> PressResult:
         """A press's news, with what the second look has made of its field so far."""
         if attempt.field is None:
             return attempt

@@ -27,7 +27,7 @@ from smearbox.records.results import ChangedDetail, Correction, SignedResult, ad
 from smearbox.station.case import Case, is_empty, open_examination
 from smearbox.station.refusals import Refusal, RefusedError
 from smearbox.station.trailing import TrailingLook
-from smearbox.station.transactions import Changes, Transaction
+from smearbox.station.transactions import Transaction, Transactions
 from smearbox.translations import N_
 
 
@@ -81,7 +81,7 @@ class Examinations:
     """The use cases of an examination's record. Each change is one transaction, with its entry in the audit trail."""
 
     def __init__(
-        self, changes: Changes, second_look: TrailingLook, thresholds: Thresholds, *, on_signed: Callable[[], None]
+        self, changes: Transactions, second_look: TrailingLook, thresholds: Thresholds, *, on_signed: Callable[[], None]
     ) -> None:
         self._second_look, self._on_signed = second_look, on_signed
         self._changes = changes

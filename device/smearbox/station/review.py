@@ -10,7 +10,7 @@ from pathlib import Path
 
 from smearbox.exam.sample import sample_in_force
 from smearbox.exam.tally import Verdict
-from smearbox.exam.terms import Film, Label, Stage
+from smearbox.exam.terms import Film, Label, LifeStage
 from smearbox.exam.thresholds import Thresholds
 from smearbox.records.fields import Field, fields_of, find_field, other_objects_in
 from smearbox.records.pictures import Pictures
@@ -32,7 +32,7 @@ from smearbox.station.case import Case, open_slide
 from smearbox.station.models.detectors import Models
 from smearbox.station.refusals import Refusal, RefusedError, found
 from smearbox.station.trailing import TrailingLook
-from smearbox.station.transactions import Changes
+from smearbox.station.transactions import Transactions
 from smearbox.translations import N_
 from smearbox.vision.detection import Box, Detection
 
@@ -79,7 +79,12 @@ class SlideSights:
 
 class Review:
     def __init__(
-        self, changes: Changes, pictures: Pictures, models: Models, second_look: TrailingLook, thresholds: Thresholds
+        self,
+        changes: Transactions,
+        pictures: Pictures,
+        models: Models,
+        second_look: TrailingLook,
+        thresholds: Thresholds,
     ) -> None:
         self._models, self._second_look = models, second_look
         self._shown: deque[int] = deque(maxlen=_SHOWN_REMEMBERED)
@@ -179,14 +184,14 @@ class Review:
             for serial in serials:
                 transaction.audit(reader, N_("Undid a bulk decision"), str(serial))
 
-    def name_stage(self, suspect_id: int, stage: Stage | None) -> None:
+    def name_stage(self, suspect_id: int, stage: LifeStage | None) -> None:
         """Record the stage that the reader sees, or with None take that back."""
         with self._changes.transaction() as transaction:
             connection = transaction.connection
             _open_field(connection, found(find_suspect(connection, suspect_id)).field_id)
             set_stage(connection, suspect_id, stage)
 
-    def mark(self, field_id: int, point: tuple[float, float], stage: Stage | None, *, reader: str) -> int:
+    def mark(self, field_id: int, point: tuple[float, float], stage: LifeStage | None, *, reader: str) -> int:
         """Confirm a parasite: the suspect that is at `point` already, or else a new one.
 
         `point` is in shares of the picture's width and height.

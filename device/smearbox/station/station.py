@@ -18,12 +18,12 @@ from smearbox.records.faults import StorageError, StorageFault
 from smearbox.records.fields import field_of_press
 from smearbox.records.pictures import Pictures
 from smearbox.records.slides import Slide
-from smearbox.station.bench.bench import MicroscopeStage, StationSettings
+from smearbox.station.bench.bench import Bench, StationSettings
 from smearbox.station.bench.live import LiveView
 from smearbox.station.bench.optics import Optics
 from smearbox.station.bench.set_up import GuidedSetUp
 from smearbox.station.bench.slides import Slides
-from smearbox.station.bench.state import Attempt, BenchFeed, BenchState, SlideMode
+from smearbox.station.bench.state import BenchFeed, BenchState, PressResult, SlideMode
 from smearbox.station.bench.viewfinder import Viewfinder
 from smearbox.station.examinations import Examinations
 from smearbox.station.models.detectors import Models
@@ -40,7 +40,7 @@ from smearbox.station.refusals import Refusal, RefusedError
 from smearbox.station.review import Review
 from smearbox.station.storage import StorageWatch
 from smearbox.station.trailing import JudgedProposal, TrailingLook
-from smearbox.station.transactions import Changes
+from smearbox.station.transactions import Transactions
 from smearbox.station.worker import Worker
 from smearbox.vision.detection import Picture
 from smearbox.vision.frame_gates import Reason
@@ -77,7 +77,7 @@ class Station:
         self.thresholds, self.simulated = settings.thresholds, settings.simulated
         self.physical_presses = 0
         self._database, self._models, self._clock, self._on_bench = database, models, clock, on_bench
-        self._stage = stage = MicroscopeStage(
+        self._stage = stage = Bench(
             database=database,
             pictures=pictures,
             models=models,
@@ -95,7 +95,7 @@ class Station:
         self.bench = BenchFeed()
         self.second_look = TrailingLook(database, models, self._hand_in)
         self.live = LiveView(on_wanted=self._worker.nudge)
-        self.changes = changes = Changes(database, storage, clock, turn=self._turn, follow=stage.follow_records)
+        self.changes = changes = Transactions(database, storage, clock, turn=self._turn, follow=stage.follow_records)
         self.slides = Slides(
             changes,
             stage,
@@ -154,7 +154,7 @@ class Station:
             "storage": self.storage.fault or "ok",
         }
 
-    def press(self, slide_id: int, press_key: str | None = None, *, wait: bool = True) -> Attempt:
+    def press(self, slide_id: int, press_key: str | None = None, *, wait: bool = True) -> PressResult:
         """Count the field in view. Returns once it is stored and, with `wait`, has had its second look.
 
         A `press_key` that comes again counts once.
@@ -173,7 +173,7 @@ class Station:
         """Take a press from the button's thread, which must not wait. The buzzer and the page tell its outcome."""
         with suppress(RefusedError):
             if press is Press.COUNT:
-                pressed: Future[None] | Future[Attempt] = self._press(None, None)
+                pressed: Future[None] | Future[PressResult] = self._press(None, None)
                 # Only now, so that whoever sees this press also sees whether it is counting a slide.
                 self.physical_presses += 1
             else:
@@ -193,22 +193,22 @@ class Station:
                     self._stage.start_afresh()
                 self.learning.wake()
 
-    def _answered_before(self, slide_id: int | None, press_key: str | None) -> Attempt | None:
+    def _answered_before(self, slide_id: int | None, press_key: str | None) -> PressResult | None:
         if press_key is None:
             return None
         with self._database.read() as connection:
             field = field_of_press(connection, press_key)
         if field and field.slide_id != slide_id:
             raise RefusedError(Refusal.CHANGED)
-        return Attempt(field=field.id, cells=field.cells) if field else None
+        return PressResult(field=field.id, cells=field.cells) if field else None
 
-    def _press(self, slide_id: int | None, press_key: str | None) -> Future[Attempt]:
+    def _press(self, slide_id: int | None, press_key: str | None) -> Future[PressResult]:
         """The picture is taken now, for the slide that is on the stage now, however long it waits to be counted."""
         bench = self.bench.state
         on_stage = bench.on_stage.assessed.slide.id if bench.on_stage else None
         refusal = bench.obstacle if slide_id in (None, on_stage) else Refusal.NOT_ON_STAGE
 
-        def job() -> Attempt:
+        def job() -> PressResult:
             if order is None:
                 raise RefusedError(refusal or Refusal.NO_SLIDE)
             picture = self._viewfinder.collect(order)

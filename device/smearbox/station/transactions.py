@@ -25,7 +25,7 @@ class Transaction:
         add_event(self.connection, Event(self.now, reader, action, detail))
 
 
-class Changes:
+class Transactions:
     """Any thread may make changes. `turn` holds the station's worker, and `follow` brings the stage up to date."""
 
     def __init__(

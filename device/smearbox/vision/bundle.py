@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError,
 from smearbox.errors import SmearboxError
 from smearbox.exam.losses import LossModel
 from smearbox.exam.performance import Performance
-from smearbox.exam.terms import REFERENCE_CELL, Film, Label, Stage
+from smearbox.exam.terms import REFERENCE_CELL, Film, Label, LifeStage
 
 MAX_BUNDLE_BYTES = 32 * 2**20
 FORMAT: Final = 2
@@ -49,7 +49,7 @@ class Layout(_Frozen):
 
     film: Film
     classes: tuple[Label, ...]
-    stages: tuple[Stage, ...]
+    stages: tuple[LifeStage, ...]
     um_per_px: Annotated[float, Field(ge=0.05, le=1)]
     heads: Annotated[tuple[Head, ...], Field(min_length=1)]
 

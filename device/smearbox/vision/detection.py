@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from smearbox.exam.terms import Label, Stage
+from smearbox.exam.terms import Label, LifeStage
 
 # Rows, columns, and blue, green, red.
 Picture = NDArray[np.uint8]
@@ -18,7 +18,7 @@ class Detection:
     label: Label
     score: float
     box: Box
-    stage: Stage | None = None
+    stage: LifeStage | None = None
 
     @property
     def centre(self) -> tuple[float, float]:

@@ -27,7 +27,7 @@ _ANCHORS = (0.1, 0.25, 0.5, 0.75, 0.9)
 
 
 @dataclass(frozen=True)
-class Lessons:
+class Examples:
     """Suspects that are known to be parasites or not, one to a row."""
 
     features: Floats
@@ -65,10 +65,10 @@ class Candidate:
     failing: Failing | None
 
 
-def learn(second: SecondLook, threshold: float, earlier: Lessons, later: Lessons, in_use: Floats) -> Candidate:
+def learn(second: SecondLook, threshold: float, earlier: Examples, later: Examples, in_use: Floats) -> Candidate:
     """Correct the bundle's own head by the `earlier` lessons, and try it on the `later` beside the head `in_use`."""
     rows = second.reference
-    reference = Lessons(rows["features"].astype(np.float32), rows["first_score"], rows["species"] != b"")
+    reference = Examples(rows["features"].astype(np.float32), rows["first_score"], rows["species"] != b"")
     head = _fitted(second, earlier, reference)
     head[-1, 0] += _lift(second, head, later, reference)
     rank, rank_in_use, rank_unlearnt = (
@@ -82,7 +82,7 @@ def learn(second: SecondLook, threshold: float, earlier: Lessons, later: Lessons
     return Candidate(head, rank, rank_in_use, rank_unlearnt, failing)
 
 
-def _fitted(second: SecondLook, lessons: Lessons, reference: Lessons) -> Floats:
+def _fitted(second: SecondLook, lessons: Examples, reference: Examples) -> Floats:
     here, there = lessons.logits(second, second.head), reference.logits(second, second.head)
     # Many a No may only mean healthy patients, so their excess is taken out. Parasites that score too low do teach.
     here += min(fit_logistic(np.zeros((len(here), 1), np.float32), lessons.parasite, ridge=1, offsets=here)[-1], 0)
@@ -98,7 +98,7 @@ def _fitted(second: SecondLook, lessons: Lessons, reference: Lessons) -> Floats:
     return head
 
 
-def _lift(second: SecondLook, head: Floats, later: Lessons, reference: Lessons) -> float:
+def _lift(second: SecondLook, head: Floats, later: Examples, reference: Examples) -> float:
     """The constant that leaves parasites their scores, here and in the reference, so that the bundle's curve holds."""
     was, now = (later.logits(second, each)[later.parasite] for each in (second.head, head))
     falls = [np.mean(was - now)]
@@ -108,7 +108,7 @@ def _lift(second: SecondLook, head: Floats, later: Lessons, reference: Lessons) 
     return float(max(falls))
 
 
-def _forgets(second: SecondLook, head: Floats, reference: Lessons, least: float) -> bool:
+def _forgets(second: SecondLook, head: Floats, reference: Examples, least: float) -> bool:
     was, now = (reference.logits(second, each) for each in (second.head, head))
     alike, names = ~reference.parasite, second.reference["species"]
     if (now[alike] >= least).sum() > _MOST_FALSE_GROWTH * max((was[alike] >= least).sum(), FEWEST_OF_EACH):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from smearbox.exam.terms import Film, Label, Stage
+from smearbox.exam.terms import Film, Label, LifeStage
 from smearbox.vision.detection import Box, Detection
 
 # People draw very different boxes around the same kind of object, so centres are compared, not overlaps.
@@ -17,7 +17,7 @@ class Mark:
 
     label: Label
     box: Box
-    stage: Stage | None = None
+    stage: LifeStage | None = None
     unsure: bool = False
     rejected: bool = False
     species: str | None = None

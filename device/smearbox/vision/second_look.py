@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from smearbox.exam.terms import Stage
+from smearbox.exam.terms import LifeStage
 from smearbox.vision.bundle import HEAD_FILE, REFERENCE_FILE, TRUNK_FILE, Bundle, BundleError, SecondLookCard
 from smearbox.vision.decode import Floats, Grids
 from smearbox.vision.detection import Detection, Picture
@@ -28,7 +28,7 @@ class Opinion:
     """What both networks together make of one suspect. `stage_share` is the likeliest stage's part of all four."""
 
     score: float
-    stage: Stage | None
+    stage: LifeStage | None
     stage_share: float
     features: Floats
     first_score: float
@@ -45,7 +45,7 @@ class SecondLook:
     """
 
     def __init__(
-        self, card: SecondLookCard, stages: tuple[Stage, ...], trunk: Network, head: bytes, reference: bytes
+        self, card: SecondLookCard, stages: tuple[LifeStage, ...], trunk: Network, head: bytes, reference: bytes
     ) -> None:
         self.card, self._stages, self._trunk = card, stages, trunk
         self._one_at_a_time = threading.Lock()

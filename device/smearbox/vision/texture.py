@@ -44,7 +44,7 @@ class Texture:
 
 
 @dataclass(frozen=True, eq=False)
-class Relief:
+class FineDetail:
     """Detail of one to a few micrometres, with faint film raised to the strength of a white cell.
 
     So no single dark thing, such as dust, can outvote the film around it. It is 0 where `valid` is.
@@ -118,7 +118,7 @@ def texture_of(view: View) -> Texture:
     return Texture(fine, resample(fine, size), outline, *masks_of(outline, lit.shape))
 
 
-def relief_of(texture: Texture, dust: Grey | None = None) -> Relief:
+def fine_detail_of(texture: Texture, dust: Grey | None = None) -> FineDetail:
     grey = texture.coarse.astype(np.float32)
     valid = texture.clear_of_rim
     if dust is not None:
@@ -126,10 +126,10 @@ def relief_of(texture: Texture, dust: Grey | None = None) -> Relief:
     smooth = cv2.GaussianBlur(grey, (3, 3), 0)
     detail = smooth - cv2.GaussianBlur(smooth, (7, 7), 0)
     strength = cv2.blur(np.abs(detail), (5, 5)) + _NOISE_FLOOR
-    return Relief(masked(detail / strength, valid), valid)
+    return FineDetail(masked(detail / strength, valid), valid)
 
 
-def transform_shape(*reliefs: Relief) -> tuple[int, int]:
+def transform_shape(*reliefs: FineDetail) -> tuple[int, int]:
     """A size that holds each of these reliefs, and is quick to transform."""
     rows, columns = (max(relief.detail.shape[axis] for relief in reliefs) for axis in (0, 1))
     return cv2.getOptimalDFTSize(rows), cv2.getOptimalDFTSize(columns)

@@ -13,7 +13,7 @@ from smearbox.hardware.camera import CameraFault
 from smearbox.reading.outcome import Hint
 from smearbox.records.faults import StorageFault
 from smearbox.reports import words
-from smearbox.station.bench.state import Attempt, BenchState
+from smearbox.station.bench.state import BenchState, PressResult
 from smearbox.station.refusals import Refusal
 from smearbox.translations import N_
 from smearbox.vision.frame_gates import Reason
@@ -176,7 +176,7 @@ def density(found: Density | None) -> str:
     return str(gettext("%(density)s so far", density=text)) if found.provisional else text
 
 
-def news(attempt: Attempt) -> tuple[str, str]:
+def news(attempt: PressResult) -> tuple[str, str]:
     """What came of a press or a frame, and whether that is good, bad or a warning."""
     if attempt.refusal:
         return gettext(REFUSALS[attempt.refusal]), "bad"

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, FiniteFloat, NonNegativeInt, PositiveFloat, ValidationError
 
-from smearbox.exam.terms import Film, Label, Stage
+from smearbox.exam.terms import Film, Label, LifeStage
 from smearbox_train.datasets.drawings import Drawing
 from smearbox_train.datasets.fields import DatasetError
 from smearbox_train.datasets.folders import Files, PictureFinder, is_layout_folder, splits_in
@@ -45,7 +45,7 @@ class _Annotation(BaseModel):
     # Polygons, or a run-length mask.
     segmentation: list[list[FiniteFloat]] | list[FiniteFloat] | dict[str, Any] | None = None
     iscrowd: bool | None = False
-    stage: Annotated[Stage, ANY_CASE] | None = None
+    stage: Annotated[LifeStage, ANY_CASE] | None = None
     species: Any = None
     attributes: Annotated[_CvatAttributes | None, _BLANK_IS_NONE] = None
 
@@ -126,7 +126,7 @@ def _shape(where: str, name: str, item: _Annotation) -> Shape:
     attributes = item.attributes or _CvatAttributes()
     # CVAT sets iscrowd on whatever was painted with a brush, which says nothing of doubt.
     painted = item.attributes is not None and isinstance(item.segmentation, dict)
-    stage = item.stage or next((stage for stage in Stage if stage == str(attributes.stage).lower()), None)
+    stage = item.stage or next((stage for stage in LifeStage if stage == str(attributes.stage).lower()), None)
     corners, unsure = _corners(where, item, attributes.rotation), bool(item.iscrowd) and not painted
     return Shape(where, name, corners, unsure, stage, str(item.species) if item.species else None)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import BeforeValidator
 
-from smearbox.exam.terms import Label, Stage
+from smearbox.exam.terms import Label, LifeStage
 from smearbox.vision.matching import Mark
 from smearbox_train.datasets.fields import DatasetError
 
@@ -17,7 +17,7 @@ from smearbox_train.datasets.fields import DatasetError
 Corners = tuple[float, float, float, float]
 
 IGNORE = "ignore"
-_STAGES = {stage.value: stage for stage in Stage}
+_STAGES = {stage.value: stage for stage in LifeStage}
 CLASS_CHOICES = f"parasite, {', '.join(_STAGES)}, wbc, rbc or {IGNORE}"
 
 _WHITE_CELLS = ("leukocyte", "leucocyte", "neutrophil", "lymphocyte", "monocyte", "eosinophil", "basophil")
@@ -56,7 +56,7 @@ class Shape:
     name: str
     corners: Corners
     unsure: bool = False
-    stage: Stage | None = None
+    stage: LifeStage | None = None
     species: str | None = None
 
 

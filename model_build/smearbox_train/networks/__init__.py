@@ -7,7 +7,7 @@ import keras
 import numpy as np
 
 from smearbox.errors import SmearboxError
-from smearbox.exam.terms import Film, Stage
+from smearbox.exam.terms import Film, LifeStage
 from smearbox.vision.bundle import CLASSES, Layout
 from smearbox_train.networks import chibuta, lite
 from smearbox_train.recipe import Recipe
@@ -20,7 +20,7 @@ def layout_for(recipe: Recipe, box_sizes_um: Sequence[tuple[float, float]]) -> L
     return Layout(
         film=recipe.film,
         classes=CLASSES[recipe.film],
-        stages=tuple(Stage) if recipe.film is Film.THIN else (),
+        stages=tuple(LifeStage) if recipe.film is Film.THIN else (),
         um_per_px=recipe.um_per_px,
         heads=lite.HEADS if recipe.network.kind == "lite" else chibuta.heads_for(box_sizes_um),
     )

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from smearbox.exam.terms import Stage
+from smearbox.exam.terms import LifeStage
 from smearbox.vision.decode import Floats
 from smearbox.vision.normalise import resample
 from smearbox_train.datasets.fields import PICTURE_SUFFIXES, DatasetError, load_picture
@@ -131,7 +131,7 @@ class ThinScenes:
 class RedCells:
     """Single red cells on black. They make whole films, or lend their inclusions to a crop's own cells."""
 
-    def __init__(self, archive: CropArchive, um_per_px: float, stage: Stage | None = None) -> None:
+    def __init__(self, archive: CropArchive, um_per_px: float, stage: LifeStage | None = None) -> None:
         self._archive, self._um_per_px, self._stage = archive, um_per_px, stage_index(stage)
         self._cell = cache(self._prepare)
 
@@ -214,7 +214,7 @@ def _deeply_stained(graft: Graft, rng: Generator) -> Graft:
 
     The labelled rings are all faint, and a model would otherwise take whatever is dense for a platelet.
     """
-    if not graft.infected or graft.stage != stage_index(Stage.RING) or rng.random() < 0.5:
+    if not graft.infected or graft.stage != stage_index(LifeStage.RING) or rng.random() < 0.5:
         return graft
     depth = graft.density.mean(axis=2, keepdims=True)
     depth = (depth / max(depth.max(), 0.05) - 0.08).clip(0)
@@ -231,7 +231,7 @@ def _parasite_radius_um(thing: Thing) -> float:
     """Zero for one that cannot be parted from its cell, as an older parasite fills it."""
     if thing.status is Status.LOOSE:
         return max(thing.width, thing.height) / 2 + 0.9
-    young = thing.status is Status.SURE and thing.stage == stage_index(Stage.RING)
+    young = thing.status is Status.SURE and thing.stage == stage_index(LifeStage.RING)
     return min(thing.width, thing.height) * 0.45 if young else 0
 
 

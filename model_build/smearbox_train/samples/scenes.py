@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from smearbox.exam.terms import Film, Stage
+from smearbox.exam.terms import Film, LifeStage
 from smearbox.vision.bundle import CLASSES
 from smearbox.vision.decode import Floats
 from smearbox.vision.detection import Picture
@@ -96,7 +96,7 @@ def load_scene(
     *,
     loose_boxes: bool = False,
     missed: float = 0,
-    stage: Stage | None = None,
+    stage: LifeStage | None = None,
 ) -> Scene:
     """`stage` is that of the parasites whose marks give none."""
     view = normalise(load_picture(field.path), field.scale, max(field.scale, working_um_per_px / _OVERSAMPLING))
@@ -113,11 +113,11 @@ def load_scene(
     return Scene(view.transmittance, view.lit, view.um_per_px, things, complete, missed, field.uninfected)
 
 
-def stage_index(stage: Stage | None) -> int:
-    return list(Stage).index(stage) if stage else NO_STAGE
+def stage_index(stage: LifeStage | None) -> int:
+    return list(LifeStage).index(stage) if stage else NO_STAGE
 
 
-def _thing(mark: Mark, kind: int, um_per_px: float, loose_boxes: bool, usual_stage: Stage | None) -> Thing:
+def _thing(mark: Mark, kind: int, um_per_px: float, loose_boxes: bool, usual_stage: LifeStage | None) -> Thing:
     status = Status.LOOSE if loose_boxes and kind == PARASITE else Status.SURE
     status = Status.ABSENT if mark.rejected else Status.UNSURE if mark.unsure else status
     x, y, width, height = (value * um_per_px for value in (*mark.centre, *mark.box[2:]))

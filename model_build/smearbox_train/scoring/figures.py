@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from smearbox.exam.terms import Label, Stage
+from smearbox.exam.terms import Label, LifeStage
 from smearbox.vision.trial import REVIEW_FALSE_PER_MM2
 from smearbox_train.scoring.outcomes import JudgedField
 
@@ -23,7 +23,7 @@ class Ranking:
     film_mm2: float
 
     @classmethod
-    def of(cls, outcomes: Sequence[JudgedField], label: Label, stage: Stage | None = None) -> Self:
+    def of(cls, outcomes: Sequence[JudgedField], label: Label, stage: LifeStage | None = None) -> Self:
         finds = [
             (found.score, mark is not None and stage in (None, mark.stage))
             for outcome in outcomes
@@ -76,7 +76,7 @@ def headline(outcomes: Sequence[JudgedField]) -> dict[str, float]:
             if label is Label.PARASITE:
                 figures["review recall"] = ranking.recall_within(REVIEW_FALSE_PER_MM2)
                 staged = any(found.stage for outcome in complete for found, _ in outcome.finds)
-                by_stage = [r for stage in Stage if staged and (r := Ranking.of(complete, label, stage)).labelled]
+                by_stage = [r for stage in LifeStage if staged and (r := Ranking.of(complete, label, stage)).labelled]
                 if by_stage:
                     figures["stage AP"] = float(np.mean([ranking.average_precision for ranking in by_stage]))
     clean = [outcome for outcome in outcomes if outcome.field.uninfected]

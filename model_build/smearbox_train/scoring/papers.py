@@ -9,11 +9,11 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from smearbox.exam.terms import Label, Stage
+from smearbox.exam.terms import Label, LifeStage
 from smearbox_train.scoring.figures import fully_labelled
 from smearbox_train.scoring.outcomes import JudgedField
 
-_CLASSES = (None, *Stage)
+_CLASSES = (None, *LifeStage)
 
 
 def paper_metrics(outcomes: Sequence[JudgedField]) -> dict[str, float]:

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from smearbox.exam.terms import Label, Stage
+from smearbox.exam.terms import Label, LifeStage
 from smearbox.vision.trial import REVIEW_FALSE_PER_MM2
 from smearbox_train.datasets.fields import LabelledField, load_picture
 from smearbox_train.scoring.figures import Ranking, counts, fully_labelled
@@ -77,7 +77,7 @@ def _plot_sensitivity(axes: Axes, outcomes: Sequence[JudgedField]) -> None:
 
 
 def _plot_stages(axes: Axes, outcomes: Sequence[JudgedField], threshold: float) -> None:
-    stages, table = list(Stage), np.zeros((len(Stage), len(Stage)), int)
+    stages, table = list(LifeStage), np.zeros((len(LifeStage), len(LifeStage)), int)
     for outcome in outcomes:
         for found, mark in outcome.of(Label.PARASITE):
             if mark and mark.stage and found.stage and found.score >= threshold:

@@ -9,7 +9,7 @@ from smearbox.reading.registration.landmarks import LandmarkIndex, Landmarks, la
 from smearbox.reading.registration.motion import Match, Pose, Shift, find_motion, match_near
 from smearbox.reading.registration.patches import Patches
 from smearbox.reading.registration.turned import SpotIndex, Spots, match_turned, spots_of
-from smearbox.vision.texture import Grey, Relief
+from smearbox.vision.texture import FineDetail, Grey
 
 # Errors add up along a track. Fields further apart in the reading than this are matched afresh where they meet.
 _SAME_PASS_FIELDS = 24
@@ -30,7 +30,7 @@ class Coverage:
         self._index = LandmarkIndex()
         # Filled only once a hand-held picture asks, so that a fixed camera never pays for it.
         self._spots, self._fields_with_spots = SpotIndex(), 0
-        self._at_hand: dict[int, Relief] = {}
+        self._at_hand: dict[int, FineDetail] = {}
 
     def __len__(self) -> int:
         return len(self.patches.fields)
@@ -38,7 +38,7 @@ class Coverage:
     def add(
         self,
         state: FieldState,
-        relief: Relief | None = None,
+        relief: FineDetail | None = None,
         landmarks: Landmarks | None = None,
         spots: Spots | None = None,
     ) -> None:
@@ -65,7 +65,7 @@ class Coverage:
         for state in kept:
             self._lay(state)
 
-    def follow(self, relief: Relief, last_seen: Link, step: Shift | None) -> tuple[Link, Match] | None:
+    def follow(self, relief: FineDetail, last_seen: Link, step: Shift | None) -> tuple[Link, Match] | None:
         """Match a frame with the field nearest to where the stage last was. It probably took the same `step` again."""
         nearest = self._recognisable(self.patches.around(last_seen, relief.detail.shape))
         for number, (shift, _) in [link for link in nearest if not link[1].turned][:1]:
@@ -77,12 +77,12 @@ class Coverage:
                 return (number, match.pose), match
         return None
 
-    def recognise(self, relief: Relief, landmarks: Landmarks, known: Sequence[Link]) -> list[Link]:
+    def recognise(self, relief: FineDetail, landmarks: Landmarks, known: Sequence[Link]) -> list[Link]:
         """The `known` links, and links to any other field that the frame shows unturned."""
         guesses = [(number, Pose(complex(*shift))) for number, shift in self._index.guesses(landmarks)]
         return self._confirmed(relief, guesses, known)
 
-    def recognise_turned(self, relief: Relief, spots: Spots) -> list[Link]:
+    def recognise_turned(self, relief: FineDetail, spots: Spots) -> list[Link]:
         """Links to the fields that a frame shows, however it is turned."""
         for laid in self.patches.fields[self._fields_with_spots :]:
             if laid.state.relief:
@@ -90,13 +90,13 @@ class Coverage:
         self._fields_with_spots = len(self)
         return self._confirmed(relief, self._spots.guesses(spots), [])
 
-    def recall(self, relief: Relief) -> list[Link]:
+    def recall(self, relief: FineDetail) -> list[Link]:
         """Links to the fields before the last that a small frame shows."""
         recent = self.patches.fields[-max(_COMPARED_PX // relief.detail.size, 1) : -1]
         numbers = [field.state.number for field in reversed(recent) if field.state.relief]
         return [(number, match.pose) for number in numbers if (match := find_motion(self._relief(number), relief))]
 
-    def tighten(self, relief: Relief, known: Sequence[Link]) -> list[Link]:
+    def tighten(self, relief: FineDetail, known: Sequence[Link]) -> list[Link]:
         """The `known` links, and a direct one to each earlier pass over the same film."""
         links = list(known)
         tried = [number for number, _ in links]
@@ -153,7 +153,7 @@ class Coverage:
         kept = [link for link in reversed(links) if self.patches.fields[link[0]].state.relief]
         return sorted(kept, key=lambda link: abs(link[1].shift))
 
-    def _confirmed(self, relief: Relief, guesses: Iterable[Link], known: Sequence[Link]) -> list[Link]:
+    def _confirmed(self, relief: FineDetail, guesses: Iterable[Link], known: Sequence[Link]) -> list[Link]:
         links = list(known)
         for number, pose in guesses:
             if number in dict(links) or self._implied((number, pose), links, relief):
@@ -162,7 +162,7 @@ class Coverage:
                 links.append((number, match.pose))
         return links
 
-    def _implied(self, guess: Link, links: Sequence[Link], relief: Relief) -> bool:
+    def _implied(self, guess: Link, links: Sequence[Link], relief: FineDetail) -> bool:
         """Whether one of the links already lays the frame where the guess would."""
         patch, pose = self.patches.place_of(guess)
         corners = 0j, complex(*relief.detail.shape[::-1])
@@ -171,17 +171,17 @@ class Coverage:
             for other, there in map(self.patches.place_of, links)
         )
 
-    def _match(self, number: int, relief: Relief, guess: Pose) -> Match | None:
+    def _match(self, number: int, relief: FineDetail, guess: Pose) -> Match | None:
         if guess.turned:
             return match_turned(self._relief(number), relief, guess)
         return match_near(self._relief(number), relief, (guess.shift.real, guess.shift.imag))
 
-    def _relief(self, number: int) -> Relief:
+    def _relief(self, number: int) -> FineDetail:
         relief = self._at_hand.pop(number, None) or _relief_of(self.patches.fields[number].state)
         self._keep_at_hand(number, relief)
         return relief
 
-    def _keep_at_hand(self, number: int, relief: Relief) -> None:
+    def _keep_at_hand(self, number: int, relief: FineDetail) -> None:
         self._at_hand[number] = relief
         if len(self._at_hand) > _RELIEFS_AT_HAND:
             del self._at_hand[next(iter(self._at_hand))]
@@ -191,8 +191,8 @@ def _rounded(point: complex) -> complex:
     return complex(round(point.real), round(point.imag))
 
 
-def _relief_of(state: FieldState) -> Relief:
+def _relief_of(state: FieldState) -> FineDetail:
     try:
-        return Relief.from_jpeg(state.relief, state.outline)
+        return FineDetail.from_jpeg(state.relief, state.outline)
     except ValueError as error:
         raise FieldStateError(f"The stored picture of field {state.number + 1} is damaged.") from error

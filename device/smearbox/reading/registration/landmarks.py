@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smearbox.reading.registration.motion import Shift
-from smearbox.vision.texture import Floats, Relief
+from smearbox.vision.texture import FineDetail, Floats
 
 _MARGIN_PX, _PAST_PX = 3, 3
 _SPACING_PX = 7
@@ -39,7 +39,7 @@ class Landmarks:
     near_border: NDArray[np.intp]
 
 
-def landmarks_of(relief: Relief) -> Landmarks:
+def landmarks_of(relief: FineDetail) -> Landmarks:
     at = relief.peaks(_SPACING_PX, _MARGIN_PX, _MOST_LANDMARKS)
     y, x = np.divmod(at, relief.valid.shape[1])
     # The outermost samples of a landmark on the margin lie past the frame.

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from smearbox.vision.texture import Floats, Relief, masked, transform_shape
+from smearbox.vision.texture import FineDetail, Floats, masked, transform_shape
 
 Shift = tuple[float, float]
 # Left, top, right, bottom.
@@ -100,7 +100,7 @@ class Match:
         return max(map(abs, self.shift)) <= _AT_REST_PX
 
 
-def find_motion(earlier: Relief, later: Relief) -> Match | None:
+def find_motion(earlier: FineDetail, later: FineDetail) -> Match | None:
     """The match of two frames, if any. Whatever sits on the sensor votes for rest, so rest comes last."""
     at_rest = None
     for guess in _likely_shifts(earlier, later):
@@ -111,7 +111,7 @@ def find_motion(earlier: Relief, later: Relief) -> Match | None:
     return at_rest
 
 
-def match_near(earlier: Relief, later: Relief, guess: Shift) -> Match | None:
+def match_near(earlier: FineDetail, later: FineDetail, guess: Shift) -> Match | None:
     """The match within a few pixels of a guess, to a fraction of a pixel."""
     x, y = round(guess[0]), round(guess[1])
     climbed = []
@@ -135,7 +135,7 @@ def match_near(earlier: Relief, later: Relief, guess: Shift) -> Match | None:
     return None if match.at_rest and not agree_throughout(first, second) else match
 
 
-def _likely_shifts(earlier: Relief, later: Relief) -> Iterator[Shift]:
+def _likely_shifts(earlier: FineDetail, later: FineDetail) -> Iterator[Shift]:
     shape = rows, columns = transform_shape(earlier, later)
     first, second = (r.spectrum if r.spectrum.shape == shape else r.spectrum_at(shape) for r in (earlier, later))
     correlation = cv2.idft(cv2.mulSpectrums(first, second, 0, conjB=True), flags=cv2.DFT_REAL_OUTPUT)
@@ -157,7 +157,7 @@ def _likely_shifts(earlier: Relief, later: Relief) -> Iterator[Shift]:
         correlation[np.ix_(np.arange(y - 3, y + 4) % rows, np.arange(x - 3, x + 4) % columns)] = 0
 
 
-def _overlap(earlier: Relief, later: Relief, x: int, y: int) -> tuple[tuple[slice, slice], tuple[slice, slice]]:
+def _overlap(earlier: FineDetail, later: FineDetail, x: int, y: int) -> tuple[tuple[slice, slice], tuple[slice, slice]]:
     """The same film as a part of each frame."""
     left, top = max(x, 0), max(y, 0)
     right = max(min(earlier.detail.shape[1], later.detail.shape[1] + x), left)
@@ -165,7 +165,7 @@ def _overlap(earlier: Relief, later: Relief, x: int, y: int) -> tuple[tuple[slic
     return np.s_[top:bottom, left:right], np.s_[top - y : bottom - y, left - x : right - x]
 
 
-def _product_at(earlier: Relief, later: Relief, x: int, y: int) -> tuple[float, int]:
+def _product_at(earlier: FineDetail, later: FineDetail, x: int, y: int) -> tuple[float, int]:
     """The frames' product at a shift, and the number of pixels in it."""
     first, second = _overlap(earlier, later, x, y)
     part = earlier.detail[first]
@@ -174,11 +174,11 @@ def _product_at(earlier: Relief, later: Relief, x: int, y: int) -> tuple[float, 
     return float(np.einsum("ij,ij", part, later.detail[second])), part.size
 
 
-def _least_shared_px(earlier: Relief, later: Relief) -> float:
+def _least_shared_px(earlier: FineDetail, later: FineDetail) -> float:
     return _LEAST_OVERLAP * min(earlier.detail.size, later.detail.size)
 
 
-def _fits_around(earlier: Relief, later: Relief, x: int, y: int) -> Floats | None:
+def _fits_around(earlier: FineDetail, later: FineDetail, x: int, y: int) -> Floats | None:
     """How well the frames fit at a shift and its eight neighbours, or None if they barely overlap."""
     first, second = _overlap(earlier, later, x, y)
     part, middle = earlier.detail[first], later.detail[second][1:-1, 1:-1]
@@ -189,7 +189,7 @@ def _fits_around(earlier: Relief, later: Relief, x: int, y: int) -> Floats | Non
     return np.array([-cv2.norm(each, middle, cv2.NORM_L2SQR) for each in moved], np.float32).reshape(3, 3)
 
 
-def _shared_film(earlier: Relief, later: Relief, x: int, y: int) -> tuple[Floats, Floats, int]:
+def _shared_film(earlier: FineDetail, later: FineDetail, x: int, y: int) -> tuple[Floats, Floats, int]:
     first, second = _overlap(earlier, later, x, y)
     both = earlier.valid[first] & later.valid[second]
     return masked(earlier.detail[first], both), masked(later.detail[second], both), cv2.countNonZero(both)

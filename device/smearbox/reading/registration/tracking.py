@@ -11,7 +11,7 @@ from smearbox.reading.registration.field_state import Link
 from smearbox.reading.registration.landmarks import Landmarks, landmarks_of
 from smearbox.reading.registration.motion import Pose, Shift, find_motion
 from smearbox.reading.registration.turned import Spots, spots_of
-from smearbox.vision.texture import Outline, Relief
+from smearbox.vision.texture import FineDetail, Outline
 
 # A frame that shares this much with a recognisable field need not be recognisable itself.
 _WELL_KNOWN_SHARE = 0.65
@@ -26,7 +26,7 @@ class Position:
     with them it becomes a `recognisable` field itself when it is counted. Only a hand-held frame has `spots`.
     """
 
-    relief: Relief
+    relief: FineDetail
     outline: Outline
     links: tuple[Link, ...]
     step: Shift | None
@@ -49,7 +49,7 @@ class Tracker:
         self._coverage = coverage
         self.last: Position | None = None
 
-    def locate(self, relief: Relief, outline: Outline, *, thorough: bool, hand_held: bool) -> Position:
+    def locate(self, relief: FineDetail, outline: Outline, *, thorough: bool, hand_held: bool) -> Position:
         """Lay a frame on the counted film.
 
         `thorough` searches the whole slide even when the frame is found where it was expected. A `hand_held`

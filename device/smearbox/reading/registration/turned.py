@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smearbox.reading.registration.motion import Match, Pose, agree_throughout, match_near
-from smearbox.vision.texture import Floats, Relief, masked
+from smearbox.vision.texture import FineDetail, Floats, masked
 
 Points = NDArray[np.complex64]
 
@@ -86,7 +86,7 @@ class Spots:
         return np.asarray(np.column_stack([self.signs > 0, self.light]) @ (1 << np.arange(len(_SORTING) + 1)))
 
 
-def spots_of(relief: Relief) -> Spots:
+def spots_of(relief: FineDetail) -> Spots:
     smooth, width = relief.smooth, relief.valid.shape[1]
     at = relief.peaks(_SPACING_PX, _MARGIN_PX, min(cv2.countNonZero(relief.valid) // _FILM_PER_SPOT_PX, _MOST_SPOTS))
     y, x = np.divmod(at, width)
@@ -166,7 +166,7 @@ class SpotIndex:
         return asked[order], found.take(order)
 
 
-def match_turned(earlier: Relief, later: Relief, guess: Pose) -> Match | None:
+def match_turned(earlier: FineDetail, later: FineDetail, guess: Pose) -> Match | None:
     """The match within a few pixels of a guessed pose."""
     shared = np.flatnonzero(_laid_on(earlier.valid, later, guess) & later.valid)
     least_px = max(_LEAST_OVERLAP * min(earlier.detail.size, later.detail.size), _LEAST_EVIDENCE)
@@ -191,7 +191,7 @@ def match_turned(earlier: Relief, later: Relief, guess: Pose) -> Match | None:
     return match if agree_throughout(first, second) else None
 
 
-def _fitted(earlier: Relief, later: Relief, points: Points, pose: Pose) -> Pose | None:
+def _fitted(earlier: FineDetail, later: FineDetail, points: Points, pose: Pose) -> Pose | None:
     """The nearby pose at which the later frame's points best fit the earlier frame, by Gauss and Newton's method."""
     middle = complex(points.mean())
     arms = points - middle
@@ -244,7 +244,7 @@ def _is_plausible(pose: Pose) -> bool:
     return 1 / _MOST_MAGNIFIED < abs(pose.turn) < _MOST_MAGNIFIED
 
 
-def _laid_on(image: NDArray[Any], later: Relief, pose: Pose) -> NDArray[Any]:
+def _laid_on(image: NDArray[Any], later: FineDetail, pose: Pose) -> NDArray[Any]:
     """An image of the earlier frame, as the later frame would show it."""
     way = cv2.INTER_NEAREST if image.dtype == np.uint8 else cv2.INTER_LINEAR
     return cv2.warpAffine(image, pose.matrix, later.detail.shape[::-1], flags=way | cv2.WARP_INVERSE_MAP)

@@ -17,7 +17,7 @@ from smearbox.records.database import Database
 from smearbox.records.pictures import Pictures
 from smearbox.records.slides import Slide, slide_on_stage
 from smearbox.station.bench.optics import Optics
-from smearbox.station.bench.state import Attempt, OnStage, SlideMode
+from smearbox.station.bench.state import OnStage, PressResult, SlideMode
 from smearbox.station.case import AssessedSlide
 from smearbox.station.counting import SlideCounter, store_opinions
 from smearbox.station.models.detectors import Models
@@ -70,7 +70,7 @@ def _mode_after(mode: SlideMode, trigger: _Trigger) -> SlideMode:
     return mode
 
 
-class MicroscopeStage:
+class Bench:
     """The one owner of the slide on the stage. `attempt` is its latest news, and `attempts` counts the signals."""
 
     def __init__(
@@ -84,7 +84,7 @@ class MicroscopeStage:
         clock: Clock,
         settings: StationSettings,
     ) -> None:
-        self.attempt: Attempt | None = None
+        self.attempt: PressResult | None = None
         self.attempts = 0
         self._database, self._pictures, self._models, self._optics = database, pictures, models, optics
         self._feedback, self._clock, self._settings = feedback, clock, settings
@@ -186,13 +186,13 @@ class MicroscopeStage:
         self.attempt = None
 
     def note_undo(self) -> None:
-        self._tell(Attempt(undone=True), Signal.UNDONE)
+        self._tell(PressResult(undone=True), Signal.UNDONE)
 
     def note_refusal(self, refusal: Refusal) -> None:
         self._move(_Trigger.STOP_SWEEP)
-        self._tell(Attempt(refusal=refusal), Signal.FAULT if refusal in _FAULTS else Signal.REFUSED)
+        self._tell(PressResult(refusal=refusal), Signal.FAULT if refusal in _FAULTS else Signal.REFUSED)
 
-    def count_still(self, slide_id: int | None, picture: Picture, press_key: str | None) -> tuple[Reading, Attempt]:
+    def count_still(self, slide_id: int | None, picture: Picture, press_key: str | None) -> tuple[Reading, PressResult]:
         started_s = time.perf_counter()
         reading, attempt, _ = self._count(slide_id, picture, moving=False, press_key=press_key)
         counter = self._holding(slide_id)
@@ -207,7 +207,7 @@ class MicroscopeStage:
     def count_swept(self, frame: Picture) -> Reading:
         """A sweep ends by itself at enough film, so that the suspects hold still for their review."""
         reading, attempt, now_enough = self._count(None, frame, moving=True, press_key=None)
-        news = Attempt(
+        news = PressResult(
             reason=None if attempt.reason is Reason.REPEAT else attempt.reason,
             hint=attempt.hint,
             strong_suspect=attempt.strong_suspect,
@@ -219,7 +219,7 @@ class MicroscopeStage:
             self._end_sweep()
         elif news.strong_suspect:
             self._tell(news, Signal.SUSPECT)
-        elif news != Attempt() and not (lingering and lingering.strong_suspect):
+        elif news != PressResult() and not (lingering and lingering.strong_suspect):
             self._tell(news, Signal.REFUSED if self.attempt is None else None)
         elif not lingering:
             self.attempt = None
@@ -244,9 +244,9 @@ class MicroscopeStage:
             strong = {proposal.object_key for proposal, suspect in settled if suspect and suspect.score >= least}
             # On a slow board the stage may have moved on, and the eyepiece would then show nothing.
             if strong and not strong.isdisjoint(counter.in_view()[0]):
-                self._tell(Attempt(strong_suspect=True), Signal.SUSPECT)
+                self._tell(PressResult(strong_suspect=True), Signal.SUSPECT)
 
-    def with_suspects(self, attempt: Attempt) -> Attempt:
+    def with_suspects(self, attempt: PressResult) -> PressResult:
         """An earlier press's news, with what the second look has made of its field since."""
         return self._counter.with_suspects(attempt) if self._counter else attempt
 
@@ -327,7 +327,7 @@ class MicroscopeStage:
 
     def _count(
         self, slide_id: int | None, picture: Picture, *, moving: bool, press_key: str | None
-    ) -> tuple[Reading, Attempt, bool]:
+    ) -> tuple[Reading, PressResult, bool]:
         """The reading, what it added, and whether it was this picture that made the film enough."""
         self.check_the_time()
         counter, detector, calibration = self._ready(slide_id)
@@ -352,7 +352,7 @@ class MicroscopeStage:
         self._move(_Trigger.STOP_SWEEP)
         self._tell(None, signal)
 
-    def _tell(self, attempt: Attempt | None, signal: Signal | None) -> None:
+    def _tell(self, attempt: PressResult | None, signal: Signal | None) -> None:
         self.attempt, self._attempt_at_s = attempt, self._clock.elapsed_s()
         if signal:
             self.attempts += 1

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from smearbox.station.bench.bench import MicroscopeStage
+from smearbox.station.bench.bench import Bench
 from smearbox.station.bench.optics import Optics
 from smearbox.station.refusals import Refusal, RefusedError
-from smearbox.station.transactions import Changes
+from smearbox.station.transactions import Transactions
 from smearbox.translations import N_
 from smearbox.vision.calibration import Calibration, Problem, calibrate, check_calibration
 from smearbox.vision.detection import Picture
@@ -33,7 +33,7 @@ class SetUpDraft:
 class GuidedSetUp:
     """`still` takes a picture of what is under the objective now."""
 
-    def __init__(self, changes: Changes, stage: MicroscopeStage, optics: Optics, still: Callable[[], Picture]) -> None:
+    def __init__(self, changes: Transactions, stage: Bench, optics: Optics, still: Callable[[], Picture]) -> None:
         self.draft = SetUpDraft()
         self._changes, self._stage, self._optics, self._still = changes, stage, optics, still
 

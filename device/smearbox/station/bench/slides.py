@@ -13,13 +13,13 @@ from smearbox.records.fields import remove_fields
 from smearbox.records.pictures import Pictures
 from smearbox.records.slides import Slide, put_on_stage
 from smearbox.records.suspects import suspects_of
-from smearbox.station.bench.bench import MicroscopeStage
+from smearbox.station.bench.bench import Bench
 from smearbox.station.bench.optics import Optics
 from smearbox.station.case import is_empty, open_examination, open_slide
 from smearbox.station.models.detectors import Models
 from smearbox.station.refusals import Refusal, RefusedError
 from smearbox.station.storage import StorageWatch
-from smearbox.station.transactions import Changes, Transaction
+from smearbox.station.transactions import Transaction, Transactions
 from smearbox.translations import N_
 
 
@@ -62,8 +62,8 @@ class Slides:
 
     def __init__(
         self,
-        changes: Changes,
-        stage: MicroscopeStage,
+        changes: Transactions,
+        stage: Bench,
         *,
         models: Models,
         optics: Optics,

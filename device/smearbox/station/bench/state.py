@@ -17,7 +17,7 @@ from smearbox.vision.frame_gates import Reason
 
 
 @dataclass(frozen=True, kw_only=True)
-class Attempt:
+class PressResult:
     """What came of a press, of an undo, or of the latest frame of a sweep. `field` is set if one was stored.
 
     While some of a pressed field's proposals are `unjudged`, its `suspects` may grow.
@@ -68,7 +68,7 @@ class BenchState:
 
     on_stage: OnStage | None = None
     obstacle: Refusal | None = Refusal.NO_SLIDE
-    attempt: Attempt | None = None
+    attempt: PressResult | None = None
     attempts: int = 0
     camera_fault: CameraFault | None = None
     model_faults: Mapping[Film, str] = field(default_factory=dict)

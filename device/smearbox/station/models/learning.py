@@ -14,12 +14,12 @@ from smearbox.exam.terms import Film, Label
 from smearbox.records.faults import StorageError
 from smearbox.records.learning import (
     LearntHead,
-    StoredLesson,
+    StoredExample,
     TeachingSlide,
     add_head,
+    examples_of,
     head_in_force,
     is_learning_on,
-    lessons_of,
     own_scores,
     switch_learning,
     teaching_slides,
@@ -31,12 +31,12 @@ from smearbox.records.suspects import find_suspect
 from smearbox.station.bench.optics import Optics
 from smearbox.station.models.detectors import Models
 from smearbox.station.refusals import RefusedError
-from smearbox.station.transactions import Changes
+from smearbox.station.transactions import Transactions
 from smearbox.translations import N_
 from smearbox.vision.bundle import HEAD_FILE, Bundle, pack, unpack
 from smearbox.vision.detection import Detection
 from smearbox.vision.detector import Detector
-from smearbox.vision.learning import Failing, Lessons, learn
+from smearbox.vision.learning import Examples, Failing, learn
 
 # The latest so many of each verdict bound a fit's time and memory, and a run of healthy slides displaces no parasite.
 _MOST_OF_EACH = 600
@@ -44,7 +44,7 @@ _PATIENCE_S, _JOIN_S = 25.0, 5.0
 
 log = logging.getLogger(__name__)
 
-_Taught = list[tuple[TeachingSlide, Lessons]]
+_Taught = list[tuple[TeachingSlide, Examples]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +67,7 @@ class LearningState:
 class Learning:
     """All that it needs and makes is in the records. A power cut only has it begin its last round again."""
 
-    def __init__(self, changes: Changes, pictures: Pictures, models: Models, optics: Optics) -> None:
+    def __init__(self, changes: Transactions, pictures: Pictures, models: Models, optics: Optics) -> None:
         self._changes, self._pictures, self._models, self._optics = changes, pictures, models, optics
         self._rounds: dict[Film, LearningState] = {}
         self._tried: dict[Film, object] = {}
@@ -210,7 +210,9 @@ class Learning:
             if self._stopping or not any(room.values()):
                 break
             with self._changes.read() as connection:
-                stored = [each for each in lessons_of(connection, slide.id, bundle.sha256) if each.look or each.picture]
+                stored = [
+                    each for each in examples_of(connection, slide.id, bundle.sha256) if each.look or each.picture
+                ]
             wanted = []
             for lesson in stored:
                 if room[lesson.parasite]:
@@ -222,10 +224,10 @@ class Learning:
             if looks:
                 features = np.array([np.frombuffer(features, "<f2") for (_, features), _ in looks], np.float32)
                 firsts = np.array([first_score for (first_score, _), _ in looks], np.float32)
-                taught.append((slide, Lessons(features, firsts, np.array([parasite for _, parasite in looks]))))
+                taught.append((slide, Examples(features, firsts, np.array([parasite for _, parasite in looks]))))
         return taught
 
-    def _look_again(self, detector: Detector, lessons: list[StoredLesson]) -> list[tuple[tuple[float, bytes], bool]]:
+    def _look_again(self, detector: Detector, lessons: list[StoredExample]) -> list[tuple[tuple[float, bytes], bool]]:
         """Show a new bundle the pictures of what was decided under a former one, and keep what it makes of them."""
         seen = []
         for (name, um_per_px), group in groupby(lessons, lambda lesson: (lesson.picture, lesson.um_per_px)):
@@ -258,8 +260,8 @@ def _split(taught: _Taught, set_up: str) -> tuple[_Taught, _Taught]:
     return [], []
 
 
-def _joined(taught: _Taught) -> Lessons:
-    return Lessons.joined([lessons for _, lessons in taught])
+def _joined(taught: _Taught) -> Examples:
+    return Examples.joined([lessons for _, lessons in taught])
 
 
 def _with_head(bundle: Bundle, head: bytes) -> bytes:

@@ -20,7 +20,7 @@ from smearbox.records.totals import Month
 from smearbox.reports.grades import MONTHS, QualityReport, quality_report
 from smearbox.station.bench.slides import Slides
 from smearbox.station.refusals import found
-from smearbox.station.transactions import Changes
+from smearbox.station.transactions import Transactions
 from smearbox.translations import N_
 
 _ROUNDS_SHOWN = 12
@@ -54,7 +54,7 @@ class DrawnSlide:
 class QualityAssurance:
     """The use cases of quality assurance. Each change is one transaction, with its entry in the audit trail."""
 
-    def __init__(self, changes: Changes, slides: Slides, thresholds: Thresholds) -> None:
+    def __init__(self, changes: Transactions, slides: Slides, thresholds: Thresholds) -> None:
         self._changes = changes
         self._slides = slides
         self._thresholds = thresholds

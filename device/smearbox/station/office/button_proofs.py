@@ -25,7 +25,7 @@ class Claim:
     browser: str | None
 
 
-class Claims:
+class ButtonProofs:
     """One claim at a time, so that presses meant for one phone never let another in."""
 
     def __init__(self, elapsed_s: Callable[[], float], presses: Callable[[], int], idle_s: Callable[[], float]) -> None:

@@ -28,7 +28,7 @@ from smearbox.reports.training import fields_to_export, stream_training_set
 from smearbox.station.models.detectors import Models
 from smearbox.station.office.staff import Staff
 from smearbox.station.refusals import Refusal, RefusedError
-from smearbox.station.transactions import Changes
+from smearbox.station.transactions import Transactions
 from smearbox.translations import N_
 
 _CHART_MONTHS = 12
@@ -66,7 +66,7 @@ class Reporting:
 
     def __init__(
         self,
-        changes: Changes,
+        changes: Transactions,
         database: Database,
         pictures: Pictures,
         models: Models,

@@ -10,9 +10,9 @@ from smearbox.records.accounts import Reader, hash_pin
 from smearbox.records.audit import Event, add_event
 from smearbox.records.database import Database
 from smearbox.records.faults import StorageError
-from smearbox.station.office.button_proofs import Claims
+from smearbox.station.office.button_proofs import ButtonProofs
 from smearbox.station.office.sessions import PinCheck, Sessions
-from smearbox.station.transactions import Changes
+from smearbox.station.transactions import Transactions
 from smearbox.translations import N_
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ class Staff:
 
     def __init__(
         self,
-        changes: Changes,
+        changes: Transactions,
         database: Database,
         clock: Clock,
         *,
@@ -31,7 +31,7 @@ class Staff:
         idle_s: Callable[[], float],
     ) -> None:
         self.sessions = Sessions(clock.elapsed_s, idle_s)
-        self.claims = Claims(clock.elapsed_s, presses, idle_s)
+        self.claims = ButtonProofs(clock.elapsed_s, presses, idle_s)
         self._changes, self._database, self._clock = changes, database, clock
         self._check_pin = PinCheck(database, clock.elapsed_s)
 

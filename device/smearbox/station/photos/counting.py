@@ -20,7 +20,7 @@ from smearbox.records.slides import Slide
 from smearbox.station.case import open_slide
 from smearbox.station.counting import SlideCounter
 from smearbox.station.models.detectors import Models
-from smearbox.station.transactions import Changes
+from smearbox.station.transactions import Transactions
 from smearbox.vision.dust import DustWatch
 from smearbox.vision.frame_gates import Reason
 
@@ -71,7 +71,7 @@ class PhotoCounting:
 
     def __init__(
         self,
-        changes: Changes,
+        changes: Transactions,
         database: Database,
         pictures: Pictures,
         models: Models,

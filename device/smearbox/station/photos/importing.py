@@ -21,7 +21,7 @@ from smearbox.station.photos.counting import PhotoCounting, SlideFile, set_up_of
 from smearbox.station.photos.inbox import plain_name
 from smearbox.station.refusals import RefusedError, found
 from smearbox.station.storage import StorageWatch
-from smearbox.station.transactions import Changes
+from smearbox.station.transactions import Transactions
 from smearbox.translations import N_
 
 LONGEST_CODE = 40
@@ -45,7 +45,7 @@ class ImportedSlide:
 class Importer:
     def __init__(
         self,
-        changes: Changes,
+        changes: Transactions,
         database: Database,
         pictures: Pictures,
         storage: StorageWatch,

@@ -28,7 +28,7 @@ from smearbox.station.photos.inbox import MAX_PHOTO_PIXELS, Inbox, Sender, Uploa
 from smearbox.station.refusals import Refusal, RefusedError, found
 from smearbox.station.storage import StorageWatch
 from smearbox.station.trailing import TrailingLook
-from smearbox.station.transactions import Changes
+from smearbox.station.transactions import Transactions
 from smearbox.vision.calibration import find_circle
 from smearbox.vision.detection import Picture
 from smearbox.vision.normalise import normalise
@@ -75,7 +75,12 @@ class Photos:
     """A phone sends its files, and then asks for them to be read. That goes on by itself, on the stage or off it."""
 
     def __init__(
-        self, changes: Changes, counting: PhotoCounting, inbox: Inbox, storage: StorageWatch, second_look: TrailingLook
+        self,
+        changes: Transactions,
+        counting: PhotoCounting,
+        inbox: Inbox,
+        storage: StorageWatch,
+        second_look: TrailingLook,
     ) -> None:
         self._second_look = second_look
         self._changes, self._counting, self._inbox, self._storage = changes, counting, inbox, storage

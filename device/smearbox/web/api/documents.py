@@ -11,7 +11,7 @@ from smearbox.exam.terms import REFERENCE_CELL, Label
 from smearbox.records.examinations import Examination, local_time
 from smearbox.records.fields import Field
 from smearbox.records.results import SignedResult
-from smearbox.station.bench.state import Attempt, BenchState
+from smearbox.station.bench.state import BenchState, PressResult
 from smearbox.station.case import AssessedSlide, Case
 from smearbox.station.examinations import fingerprint
 from smearbox.web import messages
@@ -38,7 +38,7 @@ def bench(revision: int, state: BenchState) -> Document:
     }
 
 
-def attempt(tried: Attempt) -> Document:
+def attempt(tried: PressResult) -> Document:
     return asdict(tried) | {"used": tried.field is not None, "ms": round(tried.ms, 1), "text": messages.news(tried)[0]}
 
 

@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 from pydantic import Field
 
 from smearbox.exam.tally import Verdict
-from smearbox.exam.terms import Stage
+from smearbox.exam.terms import LifeStage
 from smearbox.records.suspects import Manner, StoredSuspect
 from smearbox.station.refusals import Refusal, RefusedError
 from smearbox.station.trailing import PATIENCE_S
@@ -30,13 +30,13 @@ class _Decision(Body):
 
 
 class _Staging(Body):
-    stage: Stage | None
+    stage: LifeStage | None
 
 
 class _Mark(Body):
     x: _Share
     y: _Share
-    stage: Stage | None = None
+    stage: LifeStage | None = None
 
 
 def count_asked() -> int:
