@@ -1,6 +1,6 @@
 """Pictures, and the objects found in them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +14,20 @@ Box = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True, slots=True)
+class Look:
+    """What lies behind a parasite's final score: the first network's score, and the second one's features."""
+
+    first_score: float
+    features: NDArray[np.float32]
+
+
+@dataclass(frozen=True, slots=True)
 class Detection:
     label: Label
     score: float
     box: Box
     stage: LifeStage | None = None
+    look: Look | None = field(default=None, compare=False, repr=False)
 
     @property
     def centre(self) -> tuple[float, float]:

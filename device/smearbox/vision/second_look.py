@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from smearbox.exam.terms import LifeStage
 from smearbox.vision.bundle import HEAD_FILE, REFERENCE_FILE, TRUNK_FILE, Bundle, BundleError, SecondLookCard
 from smearbox.vision.decode import Floats, Grids
-from smearbox.vision.detection import Detection, Picture
+from smearbox.vision.detection import Detection, Look, Picture
 from smearbox.vision.network import Int8Network, Network
 from smearbox.vision.normalise import WHITE, View, resample
 
@@ -34,7 +34,7 @@ class Opinion:
     first_score: float
 
     def revise(self, proposal: Detection) -> Detection:
-        return replace(proposal, score=self.score, stage=self.stage)
+        return replace(proposal, score=self.score, stage=self.stage, look=Look(self.first_score, self.features))
 
 
 class SecondLook:
