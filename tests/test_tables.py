@@ -1,6 +1,7 @@
 import csv
 import io
 import zipfile
+from datetime import date, time
 
 import openpyxl
 import pytest
@@ -85,6 +86,8 @@ def test_a_code_survives_the_spreadsheet():
         ("1\u202f200", 1200),
         ("1.200,5", 1200.5),
         ("80.0", 80),
+        ("1.200E+03", 1200),
+        ("1,2e3", 1200),
         ("0,500", 0.5),
         ("", None),
     ],
@@ -126,3 +129,72 @@ def zipped(content):
 def test_a_table_that_cannot_be_used_says_why(content, cause):
     with pytest.raises(TableError, match=cause):
         read(content)
+
+
+def workbook(rows, merged=(), hidden_rows=(), hidden_columns=(), formats=()):
+    book = openpyxl.Workbook()
+    sheet = book.active
+    for row in rows:
+        sheet.append(row)
+    for cells in merged:
+        sheet.merged_cells.add(cells)
+    for row in hidden_rows:
+        sheet.row_dimensions[row].hidden = True
+    for column in hidden_columns:
+        sheet.column_dimensions[column].hidden = True
+    for cell, number_format in dict(formats).items():
+        sheet[cell].number_format = number_format
+    return saved(book)
+
+
+def values(content):
+    return [list(row.cells.values()) for row in read(content).rows]
+
+
+def test_a_value_merged_down_is_in_each_row_even_if_the_first_is_filtered_out():
+    rows = [ROWS[0], ["A", "Gulu", 80], ["B"], ["C", None, 5], [], ["D", "Lira"]]
+    content = workbook(rows, merged=["B2:B5", "C2:C3", "A4:A5"], hidden_rows=[2])
+    assert values(content) == [["B", "Gulu", "80"], ["C", "Gulu", "5"], ["D", "Lira", ""]]
+
+
+def test_cells_merged_across_are_titles_or_wide_cells():
+    rows = [["code", None, "Known"], [None, None, "clinic", "density"], ["North"], ["A", None, "Gulu", 80], ["B"]]
+    content = workbook(rows, merged=["A1:B2", "C1:D1", "A3:D3", "A4:B4", "A5:B5"])
+    assert values(content) == [["A", "Gulu", "80"], ["B", "", ""]]
+
+
+def test_a_hidden_column_gives_way_to_a_visible_one_and_alone_is_named():
+    assert values(workbook([["code", "clinic", "clinic"], ["A", "Old", "New"]], hidden_columns="B")) == [["A", "New"]]
+    with pytest.raises(TableError, match="column clinic is hidden"):
+        read(workbook(ROWS, hidden_columns="B"))
+
+
+@pytest.mark.parametrize(
+    ("value", "shown_as"),
+    [(date(2026, 3, 1), "m-d"), (date(2026, 3, 1), "d-mmm"), (time(3, 1), "h:mm"), (0.5, "# ?/?"), (7, '"S"000')],
+)
+def test_a_code_that_became_a_date_or_a_number_is_named(value, shown_as):
+    (row,) = read(workbook([["code"], [value]], formats={"A2": shown_as})).rows
+    with pytest.raises(TableError, match="Row 2, code: the spreadsheet holds this as"):
+        row.code("code")
+
+
+def test_a_code_keeps_the_decimals_that_it_shows_and_a_density_takes_any_format():
+    (row,) = read(workbook([ROWS[0], [3.1, "", 1200]], formats={"A2": "0.00", "C2": '0" /uL"'})).rows
+    assert (row.code("code"), row.quantity("density")) == ("3.10", 1200)
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        "Total: 3 facilities",
+        "TOTAL",
+        "Grand total",
+        "Total général",
+        "Total clinics = 3",
+        "3 facilities",
+        "Source: MoH",
+    ],
+)
+def test_a_total_is_no_row(footer):
+    assert values(as_csv([["code"], ["Total Care Clinic"], [footer]])) == [["Total Care Clinic"]]

@@ -146,3 +146,35 @@ def test_inspect_reports_counts_a_wrong_scale_and_leaks(run, tmp_path):
     assert "check the scale" in said
     assert "share 1 groups: a" in said
     assert cv2.imread(str(tmp_path / "out" / "samples-1.jpg")).any()
+
+
+def outline(x, y):
+    return [x, y, x + 10, y, x + 10, y + 10, x, y + 10]
+
+
+def boxes_of(folder, *segmentations):
+    """The boxes of annotations that each have a class of their own, and one box around the whole picture."""
+    labels = {
+        "images": [{"id": 1, "file_name": "a.jpg"}],
+        "categories": [{"id": 0, "name": "parasite"}, {"id": 1, "name": "wbc"}],
+        "annotations": [
+            {"image_id": 1, "category_id": category, "bbox": [0, 0, 200, 100], "segmentation": segmentation}
+            for category, segmentation in enumerate(segmentations)
+        ],
+    }
+    write(folder, {"labels.json": json.dumps(labels), "a.jpg": None})
+    return [box for _, _, box in marks(read_dataset(folder / "labels.json"))["a.jpg"]]
+
+
+def test_a_classs_merged_outlines_are_each_an_object(tmp_path):
+    boxes = boxes_of(tmp_path, [outline(0, 0), outline(150, 80)], [outline(50, 50), outline(62, 50)])
+    assert boxes == [(0, 0, 10, 10), (150, 80, 10, 10), (50, 50, 10, 10), (62, 50, 10, 10)]
+
+
+def test_the_lobes_of_one_object_keep_their_box(tmp_path):
+    assert boxes_of(tmp_path, [outline(50, 50), outline(62, 50)]) == [(0, 0, 200, 100)]
+
+
+@pytest.mark.parametrize("counts", [[105, 2, 98, 2, 14843, 2, 98, 2, 4848], r"Y32R30i\>0WcA0^d4"])
+def test_objects_painted_into_one_mask_are_each_an_object(tmp_path, counts):
+    assert boxes_of(tmp_path, {"size": [100, 200], "counts": counts}) == [(1, 5, 2, 2), (150, 50, 2, 2)]

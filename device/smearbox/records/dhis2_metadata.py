@@ -5,9 +5,9 @@ import io
 import sqlite3
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
 
 from smearbox.errors import TranslatableError
@@ -17,7 +17,8 @@ from smearbox.translations import N_
 
 LARGEST_METADATA_BYTES = 32 * 2**20
 
-_KEY = "data_set"
+_KEY, _OFFERED_KEY = "data_set", "offered_data_sets"
+_MOST_DATA_SETS = 30
 _COUNT_TYPES = {"NUMBER", "INTEGER", "INTEGER_POSITIVE", "INTEGER_ZERO_OR_POSITIVE"}
 _NOT_METADATA = N_("This is not a data set's metadata. In DHIS2, use Metadata dependency export, with the format JSON.")
 
@@ -106,17 +107,24 @@ class _Export(BaseModel):
     organisation_units: list[_Exported] = []
 
 
-def read_data_set(content: bytes) -> DataSet:
-    """The data set in DHIS2's metadata dependency export: JSON, as it is or in a zip or gzip file."""
+def read_data_sets(content: bytes) -> list[DataSet]:
+    """The data sets that can take a month's counts, in DHIS2's metadata: JSON, as it is or in a zip or gzip file."""
     try:
         export = _Export.model_validate_json(_unpacked(content).decode("utf-8-sig"))
     except (ValidationError, ValueError, OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise MetadataError(_NOT_METADATA) from error
-    if len(export.data_sets) != 1:
-        raise MetadataError(N_("This file has %(number)d data sets. Export one."), number=len(export.data_sets))
-    (data_set,) = export.data_sets
-    if data_set.period_type.casefold() != "monthly":
+    if not export.data_sets:
+        raise MetadataError(_NOT_METADATA)
+    if not (monthly := [each for each in export.data_sets if each.period_type.casefold() == "monthly"]):
         raise MetadataError(N_("This data set is not monthly, so DHIS2 would refuse a month's totals for it."))
+    if len(monthly) > _MOST_DATA_SETS:
+        raise MetadataError(N_("This file has %(number)d data sets. Export one."), number=len(export.data_sets))
+    if not (usable := [data_set for each in monthly if (data_set := _data_set(each, export)).elements]):
+        raise MetadataError(N_("This data set has no data element that takes a number."))
+    return sorted(usable, key=lambda data_set: data_set.name.casefold())
+
+
+def _data_set(data_set: _Exported, export: _Export) -> DataSet:
     by_combo: dict[str, dict[str, str]] = {}
     for option in export.category_option_combos:
         by_combo.setdefault(option.combo_id, {})[option.id] = option.name
@@ -134,8 +142,6 @@ def read_data_set(content: bytes) -> DataSet:
                 takes_zero=element.value_type != "INTEGER_POSITIVE",
             )
             combinations |= options if _is_split(options) else {}
-    if not elements:
-        raise MetadataError(N_("This data set has no data element that takes a number."))
     attributes = by_combo.get(data_set.combo_id, {})
     unit_names = {unit.id: unit.name for unit in export.organisation_units}
     coded = (*export.data_elements, *export.category_option_combos, *export.organisation_units)
@@ -154,10 +160,18 @@ def stored_data_set(connection: sqlite3.Connection) -> DataSet | None:
     return DataSet.model_validate_json(row["value"]) if row else None
 
 
-def store_data_set(connection: sqlite3.Connection, data_set: DataSet | None) -> None:
-    connection.execute("DELETE FROM clinic WHERE key = ?", (_KEY,))
-    if data_set:
-        connection.execute("INSERT INTO clinic (key, value) VALUES (?, ?)", (_KEY, data_set.model_dump_json()))
+def offered_data_sets(connection: sqlite3.Connection) -> list[DataSet]:
+    """Those of a file that had several, until one is chosen."""
+    row = connection.execute("SELECT value FROM clinic WHERE key = ?", (_OFFERED_KEY,)).fetchone()
+    return TypeAdapter(list[DataSet]).validate_json(row["value"]) if row else []
+
+
+def store_data_sets(connection: sqlite3.Connection, data_sets: Sequence[DataSet]) -> None:
+    """Replace what is kept. One data set is in use at once, and several are offered."""
+    connection.execute("DELETE FROM clinic WHERE key IN (?, ?)", (_KEY, _OFFERED_KEY))
+    if texts := [data_set.model_dump_json() for data_set in data_sets]:
+        row = (_OFFERED_KEY, f"[{','.join(texts)}]") if texts[1:] else (_KEY, texts[0])
+        connection.execute("INSERT INTO clinic (key, value) VALUES (?, ?)", row)
 
 
 def _is_split(options: Mapping[str, str]) -> bool:

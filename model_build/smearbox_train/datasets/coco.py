@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +12,8 @@ from smearbox.exam.terms import Film, Label, LifeStage
 from smearbox_train.datasets.drawings import Drawing
 from smearbox_train.datasets.fields import DatasetError
 from smearbox_train.datasets.folders import Files, PictureFinder, is_layout_folder, splits_in
-from smearbox_train.datasets.marks import ANY_CASE, Corners, Marker, Shape, corners_around
+from smearbox_train.datasets.marks import ANY_CASE, Corners, Marker, Shape
+from smearbox_train.datasets.segments import are_scattered, around_all, parts_of_mask, parts_of_polygons
 
 _BLANK_IS_NONE = BeforeValidator(lambda value: value or None)
 
@@ -91,11 +93,18 @@ def read_coco(path: Path, files: Files, marker: Marker) -> list[Drawing]:
             film=info.film,
         )
     names = {str(category.id): category.name for category in file.categories}
-    for index, item in enumerate(file.annotations):
-        where = f"{path}: annotations.{index}"
+    places = [f"{path}: annotations.{index}" for index in range(len(file.annotations))]
+    parts = [_parts(where, item) for where, item in zip(places, file.annotations, strict=True)]
+    # LabelMe makes one annotation of all of a class's outlines. In its files, two neighbours are two objects as well.
+    per_class = Counter((item.image_id, item.category_id) for item in file.annotations)
+    merges_classes = max(per_class.values(), default=0) == 1 and any(map(are_scattered, parts))
+    for where, item, its_parts in zip(places, file.annotations, parts, strict=True):
         if str(item.image_id) not in drawings or str(item.category_id) not in names:
             raise DatasetError(f"{where}: there is no image {item.image_id} or no category {item.category_id}.")
-        drawings[str(item.image_id)].shapes.append(_shape(where, names[str(item.category_id)], item))
+        if several := len(its_parts) > 1 and (merges_classes or are_scattered(its_parts)):
+            marker.note("Annotations that hold several objects, each of which got its own box", where)
+        for corners in its_parts if several else [_corners(where, item, its_parts)]:
+            drawings[str(item.image_id)].shapes.append(_shape(where, names[str(item.category_id)], item, corners))
     return list(drawings.values())
 
 
@@ -122,23 +131,28 @@ def _slide_folders(images: list[_Image]) -> dict[str, str]:
     return slides if len(set(slides.values())) > 1 else {}
 
 
-def _shape(where: str, name: str, item: _Annotation) -> Shape:
+def _shape(where: str, name: str, item: _Annotation, corners: Corners) -> Shape:
     attributes = item.attributes or _CvatAttributes()
     # CVAT sets iscrowd on whatever was painted with a brush, which says nothing of doubt.
     painted = item.attributes is not None and isinstance(item.segmentation, dict)
     stage = item.stage or next((stage for stage in LifeStage if stage == str(attributes.stage).lower()), None)
-    corners, unsure = _corners(where, item, attributes.rotation), bool(item.iscrowd) and not painted
+    unsure = bool(item.iscrowd) and not painted
     return Shape(where, name, corners, unsure, stage, str(item.species) if item.species else None)
 
 
-def _corners(where: str, item: _Annotation, degrees: float) -> Corners:
-    parts = item.segmentation if isinstance(item.segmentation, list) else []
-    outline = [value for part in parts for value in (part if isinstance(part, list) else [part])]
-    if len(outline) >= 6 and not any(item.bbox or ()):
-        return corners_around(outline)
+def _parts(where: str, item: _Annotation) -> list[Corners]:
+    if isinstance(item.segmentation, dict):
+        return parts_of_mask(where, item.segmentation)
+    return parts_of_polygons(item.segmentation or [])
+
+
+def _corners(where: str, item: _Annotation, parts: list[Corners]) -> Corners:
+    if parts and not any(item.bbox or ()):
+        return around_all(parts)
     if item.bbox is None:
         raise DatasetError(f"{where}: expected a bbox or a polygon.")
     x, y, width, height = item.bbox
+    degrees = item.attributes.rotation if item.attributes else 0
     # CVAT writes a turned box as it was before it was turned about its centre.
     cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
     wider, taller = (width * cos + height * sin - width) / 2, (width * sin + height * cos - height) / 2

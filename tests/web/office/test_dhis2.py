@@ -1,5 +1,6 @@
 import gzip
 import io
+import json
 import re
 import zipfile
 
@@ -165,6 +166,30 @@ def test_identifiers_are_picked_by_name_from_the_metadata(ama, pack):
 def test_the_metadata_refuses_what_dhis2_would(ama, change, words):
     upload(ama, metadata())
     assert words in ama.post(CLINIC, **SETTINGS | change).text
+
+
+def package(period):
+    """The malaria data set, after another that holds only P. vivax."""
+    export = json.loads(metadata())
+    other = {
+        "id": "Elimination",
+        "name": "Foci",
+        "periodType": period,
+        "dataSetElements": [{"dataElement": {"id": VIVAX}}],
+    }
+    return json.dumps(export | {"dataSets": [other, *export["dataSets"]]}).encode()
+
+
+def test_a_packages_only_monthly_data_set_is_taken(ama):
+    assert "from the data set “Malaria, monthly”" in upload(ama, package("Yearly")).text
+
+
+def test_a_packages_monthly_data_sets_are_offered(ama):
+    page = upload(ama, package("Monthly")).text
+    assert re.findall(r'name="name" value="([^"]+)">', page) == ["Foci", "Malaria, monthly"]
+    page = ama.post(f"{CLINIC}/data-set", name="Foci").text
+    assert f'<option value="{VIVAX}">' in page and f'<option value="{FALCIPARUM}">' not in page
+    assert "from the data set “Foci”" in ama.post(f"{CLINIC}/data-set", name="Malaria, monthly").text
 
 
 def test_a_file_that_is_no_monthly_data_set_is_refused(ama):

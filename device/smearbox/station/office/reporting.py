@@ -11,7 +11,7 @@ from smearbox.records.backups.writing import last_backup_at
 from smearbox.records.blinding import hidden_from, serial_of
 from smearbox.records.database import Database
 from smearbox.records.dhis2 import Dhis2Error, Dhis2Settings, checked_dhis2, dhis2_settings, save_dhis2
-from smearbox.records.dhis2_metadata import DataSet, read_data_set, store_data_set, stored_data_set
+from smearbox.records.dhis2_metadata import DataSet, offered_data_sets, read_data_sets, store_data_sets, stored_data_set
 from smearbox.records.examinations import Examination, find_examination
 from smearbox.records.identity import box_identity, clinic_name, former_boxes, set_clinic_name
 from smearbox.records.pictures import Pictures
@@ -59,6 +59,7 @@ class ClinicSettings:
     name: str
     dhis2: Dhis2Settings
     data_set: DataSet | None
+    offered_data_sets: list[str]
 
 
 class Reporting:
@@ -172,7 +173,10 @@ class Reporting:
 
     def clinic(self) -> ClinicSettings:
         with self._changes.read() as connection:
-            return ClinicSettings(clinic_name(connection), dhis2_settings(connection), stored_data_set(connection))
+            offered = [data_set.name for data_set in offered_data_sets(connection)]
+            return ClinicSettings(
+                clinic_name(connection), dhis2_settings(connection), stored_data_set(connection), offered
+            )
 
     def set_clinic(self, name: str, typed: Mapping[str, str], *, reader: str) -> None:
         """Replace the clinic's name and all of its DHIS2 settings. Raises Dhis2Error."""
@@ -187,10 +191,17 @@ class Reporting:
 
     def use_metadata(self, content: bytes | None, *, reader: str) -> None:
         """Pick identifiers from this metadata file from now on, or with None, type them. Raises MetadataError."""
-        data_set = None if content is None else read_data_set(content)
+        data_sets = [] if content is None else read_data_sets(content)
         with self._changes.transaction() as transaction:
-            store_data_set(transaction.connection, data_set)
-            transaction.audit(reader, N_("Clinic's details changed"), data_set.name if data_set else "")
+            store_data_sets(transaction.connection, data_sets)
+            transaction.audit(reader, N_("Clinic's details changed"), ", ".join(each.name for each in data_sets))
+
+    def choose_data_set(self, name: str, *, reader: str) -> None:
+        """Use one of a file's several data sets, if it is still on offer."""
+        with self._changes.transaction() as transaction:
+            if chosen := [each for each in offered_data_sets(transaction.connection) if each.name == name]:
+                store_data_sets(transaction.connection, chosen[:1])
+                transaction.audit(reader, N_("Clinic's details changed"), name)
 
     def _model_hashes(self) -> dict[str, str]:
         loaded = (film for film in Film if film not in self._models.faults)

@@ -68,6 +68,13 @@ def metadata() -> ResponseReturnValue:
     return redirect(url_for(".details"))
 
 
+@blueprint.post("/data-set")
+@administrator
+def data_set() -> ResponseReturnValue:
+    services().station.reporting.choose_data_set(request.form["name"], reader=current_reader().name)
+    return redirect(url_for(".details"))
+
+
 @blueprint.app_template_global()
 def dhis2_labels(settings: Dhis2Settings) -> dict[str, str]:
     """What each identifier stands for, by its key."""
@@ -96,6 +103,7 @@ def _page(clinic: ClinicSettings, form: BaseForm, problem: str = "") -> str:
         groups=groups,
         species=species,
         data_set=clinic.data_set,
+        offered=clinic.offered_data_sets,
         problem=problem,
     )
 

@@ -4,22 +4,22 @@ import csv
 import io
 import re
 import unicodedata
-import warnings
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import charset_normalizer
 
 from smearbox.errors import TranslatableError
+from smearbox.tables.workbook import Grid, read_workbook
 from smearbox.translations import N_
 
 LARGEST_BYTES = 2 * 2**20
 MOST_ROWS = 5000
 
 _LARGEST_UNPACKED_BYTES = 20 * 2**20
-_MOST_COLUMNS, _MOST_TITLE_ROWS, _MOST_SHEETS = 200, 50, 20
+_MOST_COLUMNS, _MOST_TITLE_ROWS = 200, 50
 # What a spreadsheet writes for "CSV UTF-8", "Unicode text", and plain "CSV" on Windows in our three languages.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",;\t|"
@@ -28,6 +28,16 @@ _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _KEPT_AS_TEXT = re.compile(r'="(.*)"')
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 _FORMULA_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL)!|NAME\?)")
+_SCIENTIFIC = re.compile(r"\d{1,3}([.,]\d{1,20})?E[+-]?\d\d?", re.IGNORECASE)
+_TOTAL = r"(grand |sub[- ]?|sous[- ])?tota(ls?|ux|is)"
+_COUNTED = "(health )?facilities|clinics|boxes|slides|cliniques|formations sanitaires|lames|unidades sanitárias|lâminas"
+# The first cell of a row that sums up a table, or comments on it. "Total Care Clinic" is none.
+_FOOTER = re.compile(
+    rf"{_TOTAL}( (général|geral|number|no|of|des?|{_COUNTED})\b.*|\s*[-\u2013:=(]?\s*\d.*|\s*[:=].*)?"
+    rf"|\d+ ({_COUNTED})( in total)?"
+    rf"|(number of ({_COUNTED})|count|notes?|notas?|n\.?b\.?|source|fonte|(prepared|printed) (by|on))\s*:.*",
+    re.IGNORECASE,
+)
 _QUANTITY = re.compile(r"(?P<whole>[1-9]\d{0,2}(?P<mark>[ .,'])\d{3}(?:(?P=mark)\d{3})*|\d+)(?:[.,](?P<part>\d+))?")
 
 
@@ -43,6 +53,8 @@ class TableRow:
     cells: Mapping[str, str]
     others: Mapping[str, str] = field(default_factory=dict)
     """The cells of the columns that were not asked for, by heading."""
+    disguised: Collection[str] = ()
+    """The columns in which the spreadsheet shows something else than it holds."""
 
     def __getitem__(self, column: str) -> str:
         """The cell's text, which is empty too where the table lacks the column."""
@@ -56,12 +68,24 @@ class TableRow:
                 row=self.number,
                 column=column,
             )
+        if column in self.disguised:
+            raise TableError(
+                N_(
+                    "Row %(row)d, %(column)s: the spreadsheet holds this as the date or number %(text)s. "
+                    "Format it as text, and retype it."
+                ),
+                row=self.number,
+                column=column,
+                text=self[column],
+            )
         return re.sub(r"^(\d+)[.,]0$", r"\1", self[column])
 
     def quantity(self, column: str) -> float | None:
         """A number that nobody gives to three decimals, such as a density: 1,200 and 1.200 and 1 200 are all 1200."""
         if not self[column]:
             return None
+        if _SCIENTIFIC.fullmatch(self[column]):
+            return float(self[column].replace(",", "."))
         match = _QUANTITY.fullmatch(unicodedata.normalize("NFKC", self[column]))
         if not match or len(match["whole"]) > 20:
             raise TableError(
@@ -89,7 +113,7 @@ def plain_word(text: str) -> str:
 
 
 def read_table(content: bytes, columns: Mapping[str, Collection[str]], *, required: Collection[str]) -> ImportedTable:
-    """The rows under the header, without the empty ones. `columns` gives each column's other accepted headings.
+    """The rows under the header, but for empty and hidden ones, and totals. `columns` gives each one's other headings.
 
     The header is the row that has the most of these headings, and all the `required` ones, in any sheet.
     """
@@ -99,29 +123,48 @@ def read_table(content: bytes, columns: Mapping[str, Collection[str]], *, requir
     headers = [
         ([_column_of(cell, names) for cell in row], index, grid)
         for grid in (_sheets(content) if content.startswith((_ZIP, _OLD_EXCEL)) else _splittings(content))
-        for index, row in enumerate(grid[:_MOST_TITLE_ROWS])
+        for index, row in enumerate(grid.rows[:_MOST_TITLE_ROWS])
     ]
     found, index, grid = max(
         headers,
         key=lambda header: (set(required) <= set(header[0]), len(set(header[0]) - {None})),
-        default=([], 0, []),
+        default=([], 0, Grid([])),
     )
     if missing := [column for column in required if column not in found]:
         raise TableError(N_("The table has no column headed %(columns)s."), columns=", ".join(missing))
+    if any(any(row) for row in grid.rows[MOST_ROWS:]):
+        raise _too_large()
+    header, found = grid.rows[index], _without_hidden(found, grid.hidden_columns)
     if twice := [column for column in columns if found.count(column) > 1]:
         raise TableError(N_("The table has two columns for %(column)s."), column=twice[0])
-    if any(any(row) for row in grid[MOST_ROWS:]):
-        raise _too_large()
-    header = grid[index]
     rows = [
-        _table_row(number, cells, header, found)
-        for number, cells in enumerate(grid[index + 1 :], start=index + 2)
-        if any(cells) and cells != header
+        _table_row(grid, below, header, found)
+        for below in range(index + 1, len(grid.rows))
+        if _is_entry(grid, below, header, found)
     ]
     if not (rows := [row for row in rows if any(row.cells.values())]):
         raise TableError(N_("The table has no rows under its header."))
-    others = [heading for heading, column in zip(header, found, strict=True) if heading and not column]
+    others = [heading for at, heading in enumerate(header) if heading and not (found[at] or at in grid.hidden_columns)]
     return ImportedTable(rows, [column for column in found if column], others)
+
+
+def _without_hidden(found: Sequence[str | None], hidden: Collection[int]) -> list[str | None]:
+    """A hidden column gives way to a visible one. Alone, it may as well be out of date as be a secret."""
+    visible = [None if at in hidden else column for at, column in enumerate(found)]
+    if lost := [column for column in found if column and column not in visible]:
+        raise TableError(N_("The column %(column)s is hidden. Show it, or delete it."), column=lost[0])
+    return visible
+
+
+def _is_entry(grid: Grid, index: int, header: Sequence[str], columns: Sequence[str | None]) -> bool:
+    """Whether a row is on show, and is neither the header again, a section's title nor a total."""
+    cells = grid.rows[index]
+    if not any(cells) or index in grid.hidden_rows:
+        return False
+    repeated = all(cell == heading for cell, heading, column in zip(cells, header, columns, strict=False) if column)
+    banner = sum(bool(heading) for at, heading in enumerate(header) if at in grid.banners.get(index, ())) > 1
+    footer = _FOOTER.fullmatch(next(filter(None, cells))) and not cells[-1].endswith(_END)
+    return not ((repeated and len(cells) >= len(header)) or banner or footer)
 
 
 def _column_of(heading: str, names: Mapping[str, str]) -> str | None:
@@ -129,7 +172,8 @@ def _column_of(heading: str, names: Mapping[str, str]) -> str | None:
     return names.get(plain_word(heading)) or names.get(plain_word(re.split(r"[(\[\uff08]", heading)[0]))
 
 
-def _table_row(number: int, cells: Sequence[str], header: Sequence[str], columns: Sequence[str | None]) -> TableRow:
+def _table_row(grid: Grid, index: int, header: Sequence[str], columns: Sequence[str | None]) -> TableRow:
+    number, cells = index + 1, grid.rows[index]
     if cells[-1].endswith(_END):
         raise TableError(N_("Row %(row)d opens a quote, and does not close it."), row=number)
     if any(cells[len(columns) :]):
@@ -140,6 +184,7 @@ def _table_row(number: int, cells: Sequence[str], header: Sequence[str], columns
         number,
         {column: cell for column, cell in zip(columns, cells, strict=False) if column},
         {heading: cell for heading, column, cell in zip(header, columns, cells, strict=False) if not column},
+        [column for at, column in enumerate(columns) if column and (index, at) in grid.disguised],
     )
     for column, cell in row.cells.items():
         if _FORMULA_ERROR.fullmatch(cell):
@@ -149,7 +194,7 @@ def _table_row(number: int, cells: Sequence[str], header: Sequence[str], columns
     return row
 
 
-def _splittings(content: bytes) -> Iterator[list[list[str]]]:
+def _splittings(content: bytes) -> Iterator[Grid]:
     """The text's cells under each separator. Only the right one gives the header."""
     text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=100).best()
     if text is None or "\0" in str(text):
@@ -158,50 +203,26 @@ def _splittings(content: bytes) -> Iterator[list[list[str]]]:
         # A quote that is never closed swallows the rows after it, and this mark with them.
         lines = io.StringIO(f"{text}\n{_END}", newline="")
         try:
-            grid = _grid(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+            rows = _tidied(csv.reader(lines, delimiter=separator, skipinitialspace=True))
         except csv.Error as error:
             raise _unreadable() from error
-        yield grid[:-1] if grid[-1] == [_END] else grid
+        yield Grid(rows[:-1] if rows[-1] == [_END] else rows)
 
 
-def _sheets(content: bytes) -> list[list[list[str]]]:
-    """The cells of each visible sheet of a workbook."""
-    import openpyxl  # It takes a Pi seconds to load, and is seldom needed.
-
+def _sheets(content: bytes) -> list[Grid]:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if sum(member.file_size for member in archive.infolist()) > _LARGEST_UNPACKED_BYTES:
                 raise _too_large()
-        # It warns of each feature that it would drop on saving.
-        with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-            visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"][:_MOST_SHEETS]
-            return [
-                _grid(
-                    [_shown(cell.value, cell.number_format) if cell.value is not None else "" for cell in row]
-                    for row in sheet.iter_rows(max_row=2 * MOST_ROWS, max_col=_MOST_COLUMNS)
-                )
-                for sheet in visible
-            ]
+        grids = read_workbook(content, 2 * MOST_ROWS, _MOST_COLUMNS)
     except TableError:
         raise
     except Exception as error:  # openpyxl lets through whatever its parsers raise.
         raise _unreadable() from error
+    return [replace(grid, rows=_tidied(grid.rows)) for grid in grids]
 
 
-def _shown(value: object, number_format: str | None) -> str:
-    """A cell's value as text. A whole number has no decimals, and has the leading zeros that its format shows."""
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return str(value).removesuffix(" 00:00:00")
-    if abs(value) >= 1e15:  # A spreadsheet keeps 15 digits.
-        return f"{value:E}"
-    if value != int(value):
-        # Three decimals would read as thousands.
-        return re.sub(r"(\.\d{3})$", r"\g<1>0", str(value))
-    return str(int(value)).zfill(len(number_format) if number_format and set(number_format) == {"0"} else 0)
-
-
-def _grid(rows: Iterable[Sequence[str]]) -> list[list[str]]:
+def _tidied(rows: Iterable[Sequence[str]]) -> list[list[str]]:
     return [[cell and _tidy(cell) for cell in row[:_MOST_COLUMNS]] for row in islice(rows, 2 * MOST_ROWS)]
 
 
