@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from pathlib import Path
 from promises import Promise, promises_table
 from smearbox.cli.bench_timing import Trial, interleave, timed
 from smearbox.exam.density import plain_density
+from smearbox.exam.film_quality import FilmFault, FilmQuality
 from smearbox.exam.result import HandCount, Method, Outcome, Result, Species
 from smearbox.exam.terms import Film
 from smearbox.records.database import Database
@@ -161,14 +163,16 @@ def register_row(folder: Path, small: int, large: int, rounds: int) -> Promise:
 def _fill_register(data_dir: Path, examinations: int) -> None:
     negative = Result(Outcome.NEGATIVE, Method.EYE, Film.THICK)
     positive = Result(Outcome.POSITIVE, Method.EYE, Film.THICK, (Species.FALCIPARUM,), hand_count=HandCount(120, 200))
-    density = plain_density(Film.THICK, 120, 200, 8000)
+    density, chance = plain_density(Film.THICK, 120, 200, 8000), random.Random(0)
     with closing(Database(data_dir)) as database, database.write() as connection:
         for number in range(examinations):
             at = _LAST_DAY - timedelta(days=(examinations - number) / SLIDES_A_DAY)
             patient = Patient(f"OPD-{number:06}", number % 60, list(Sex)[number % 2])
             serial = add_examination(connection, patient, reader="Ama", at=at)
             signed = SignedResult(negative, "Ama", at) if number % 3 else SignedResult(positive, "Ama", at, density)
-            add_result(connection, serial, signed)
+            faults = tuple(fault for fault in FilmFault if chance.random() < 0.1)
+            quality = FilmQuality(round(chance.lognormvariate(0, 0.25), 2), faults)
+            add_result(connection, serial, replace(signed, film_quality=quality))
 
 
 def daemon_table() -> str:

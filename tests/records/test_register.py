@@ -1,5 +1,8 @@
+import random
+from collections import Counter
 from dataclasses import replace
 from datetime import date, datetime
+from statistics import median
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -7,10 +10,11 @@ from hypothesis import strategies as st
 
 from registers import amend, enter, invalid, negative, positive
 from smearbox.exam.ages import USUAL_AGE_BANDS
+from smearbox.exam.film_quality import FilmFault, FilmQuality
 from smearbox.exam.result import Outcome, Species
-from smearbox.records.examinations import Patient, Purpose, Sex, change_patient
+from smearbox.records.examinations import Patient, Purpose, Sex, change_patient, set_examined_at
 from smearbox.records.register import Search, find_entries, signed_entries
-from smearbox.records.totals import Month, month_totals
+from smearbox.records.totals import Month, month_summary, month_totals
 
 MARCH = Month(2026, 3)
 
@@ -102,6 +106,11 @@ def march_totals(database):
         return month_totals(connection, MARCH, USUAL_AGE_BANDS)
 
 
+def march_summary(database):
+    with database.read() as connection:
+        return month_summary(connection, MARCH)
+
+
 def test_totals_count_diagnoses_by_age_and_sex_and_leave_the_others_out(database):
     enter(database, "a", positive(), age_years=4.99, sex=Sex.FEMALE)
     enter(database, "b", negative(), age_years=5, sex=Sex.FEMALE)
@@ -118,7 +127,7 @@ def test_totals_count_diagnoses_by_age_and_sex_and_leave_the_others_out(database
     totals = march_totals(database)
     assert totals.positive == {("0-4", Sex.FEMALE): 1, ("15+", Sex.MALE): 1, (None, Sex.MALE): 1}
     assert totals.tested == {**totals.positive, ("5-14", Sex.FEMALE): 1}
-    assert totals.positivity == 0.75
+    assert march_summary(database).positivity == 0.75
     assert totals.species == {Species.FALCIPARUM: 2, Species.VIVAX: 1}
     assert totals.left_out == {"follow-up": 1, "control": 1, "simulated": 1, "invalid": 1}
 
@@ -130,6 +139,28 @@ def test_totals_follow_an_amendment_and_a_corrected_patient(database):
         change_patient(connection, serial, Patient("a", 30, Sex.MALE))
     totals = march_totals(database)
     assert (totals.tested, totals.positive, totals.species) == ({("15+", Sex.MALE): 1}, {}, {})
+
+
+def test_the_charts_running_counts_are_those_of_the_examinations_whatever_is_changed(database):
+    chance = random.Random(0)
+
+    def result():
+        film = FilmQuality(chance.randint(40, 160) / 100, tuple(chance.sample(list(FilmFault), chance.randint(0, 2))))
+        return replace(chance.choice([negative, positive, invalid])(), film_quality=chance.choice([film, film, None]))
+
+    serials = [enter(database, "a", result(), simulated=chance.random() < 0.1) for _ in range(80)]
+    for serial in chance.choices(serials, k=30):
+        amend(database, serial, result())
+        with database.write() as connection:
+            change_patient(connection, chance.choice(serials), Patient("a", purpose=chance.choice(list(Purpose))))
+            set_examined_at(connection, chance.choice(serials), datetime(2026, chance.randint(2, 4), 28))
+
+    march = signed_entries(database, Search(since=MARCH.first_day, until=MARCH.last_day))
+    measured = [each.signed.film_quality for each in march if each.examination.patient.purpose is not Purpose.CONTROL]
+    films, summary, totals = list(filter(None, measured)), march_summary(database), march_totals(database)
+    assert (summary.tested, summary.positive) == (totals.tested.total(), totals.positive.total())
+    assert (summary.slides, summary.faults) == (len(films), Counter(fault for film in films for fault in film.faults))
+    assert summary.stain_strength == round(median(film.stain_strength for film in films), 2)
 
 
 def test_months_run_over_the_years_end():

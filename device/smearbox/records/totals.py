@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 from statistics import median
-from typing import Self
+from typing import Any, Self
 
 from smearbox.exam.ages import AgeBand, band_of
 from smearbox.exam.film_quality import FilmFault
 from smearbox.exam.result import Outcome, Species
 from smearbox.records.examinations import Purpose, Sex
-from smearbox.records.results import film_quality_in
 
 # An age band's label and a sex. Either is None where it was not recorded.
 Group = tuple[str | None, Sex | None]
@@ -67,7 +67,7 @@ class Totals:
     infections: Counter[tuple[Group, frozenset[Species]]] = field(default_factory=Counter)
     left_out: Counter[str] = field(default_factory=Counter)
 
-    @property
+    @cached_property
     def positive(self) -> Counter[Group]:
         return Counter(group for group, _ in self.infections.elements())
 
@@ -76,30 +76,43 @@ class Totals:
         """A mixed infection counts under each of its species."""
         return Counter(each for _, species in self.infections.elements() for each in sorted(species))
 
-    @property
-    def positivity(self) -> float | None:
-        return self.infections.total() / self.tested.total() if self.tested else None
 
 
 @dataclass(frozen=True)
-class MonthsFilms:
-    """The thick films that were measured in a month, how many had each fault, and their median stain."""
+class MonthSummary:
+    """A month in a chart: its tests and positives, and its measured thick films with their faults and median stain."""
 
     month: Month
+    tested: int
+    positive: int
     slides: int
     faults: Counter[FilmFault]
     stain_strength: float | None
 
+    @property
+    def positivity(self) -> float | None:
+        return self.positive / self.tested if self.tested else None
 
-def films_of_month(connection: sqlite3.Connection, month: Month) -> MonthsFilms:
-    """Invalid slides count, as the worst stain makes them. Control slides do not, as others may have stained them."""
-    rows = connection.execute(
-        f"SELECT stain_strength, film_faults {_SIGNED_IN_MONTH} AND purpose != 'control' AND NOT simulated",
-        {"month": str(month)},
+
+def month_summary(connection: sqlite3.Connection, month: Month) -> MonthSummary:
+    """Read from running counts, which the view `counted_figures` defines, and not from the examinations."""
+
+    def counts(figure: str) -> Counter[Any]:
+        query = "SELECT value, examinations FROM month_counts WHERE month = ? AND figure = ? AND examinations"
+        return Counter(dict(connection.execute(query, (str(month), figure))))
+
+    outcomes, stains = counts("outcome"), counts("stain")
+    faults: Counter[FilmFault] = Counter()
+    for names, slides in counts("faults").items():
+        faults.update({FilmFault(name): slides for name in names.split(",") if name})
+    return MonthSummary(
+        month,
+        tested=outcomes.total() - outcomes[Outcome.INVALID],
+        positive=sum(outcomes[outcome] for outcome in Outcome if outcome.has_parasites),
+        slides=stains.total(),
+        faults=faults,
+        stain_strength=round(median(stains.elements()), 2) if stains else None,
     )
-    films = [film for row in rows if (film := film_quality_in(row))]
-    strength = round(median(film.stain_strength for film in films), 2) if films else None
-    return MonthsFilms(month, len(films), Counter(fault for film in films for fault in film.faults), strength)
 
 
 def month_totals(
@@ -127,6 +140,8 @@ def tested_in(
     connection: sqlite3.Connection, month: Month, bands: tuple[AgeBand, ...], groups: Collection[Group]
 ) -> dict[int, str]:
     """The patient code, by serial number, of each test that the month's totals count in one of these groups."""
+    if not groups:
+        return {}
     rows = connection.execute(
         f"""SELECT examinations.id, patient_code, age_years, sex {_SIGNED_IN_MONTH}
             AND purpose = 'diagnosis' AND NOT simulated AND outcome != 'invalid' ORDER BY examinations.id""",

@@ -15,7 +15,7 @@ from smearbox.exam.competence import Grade, Skill
 from smearbox.exam.film_quality import FilmFault
 from smearbox.exam.result import Species
 from smearbox.records.dhis2 import Dhis2Settings
-from smearbox.records.totals import Month, MonthsFilms, boxes_of_month, month_totals
+from smearbox.records.totals import Month, MonthSummary, boxes_of_month, month_totals
 from smearbox.reports.dhis2 import data_values, obstacles, unplaced_groups
 from smearbox.reports.grades import Standing
 from smearbox.translations import N_
@@ -43,7 +43,7 @@ class FilmSummary:
     stain_strength: Annotated[float, Field(ge=0, le=100)] | None
 
     @classmethod
-    def of(cls, films: MonthsFilms) -> Self | None:
+    def of(cls, films: MonthSummary) -> Self | None:
         return cls(films.slides, dict(films.faults), films.stain_strength) if films.slides else None
 
 

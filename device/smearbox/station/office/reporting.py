@@ -18,7 +18,7 @@ from smearbox.records.pictures import Pictures
 from smearbox.records.register import Entry, Search, find_entries, signed_entries
 from smearbox.records.results import SignedResult, results_of
 from smearbox.records.reviewed import confirmed_crops
-from smearbox.records.totals import Month, MonthsFilms, Totals, films_of_month, latest_month, month_totals, tested_in
+from smearbox.records.totals import Month, MonthSummary, Totals, latest_month, month_summary, month_totals, tested_in
 from smearbox.reports.dhis2 import data_values, dhis2_csv, obstacles, specimen_settings, unplaced_groups
 from smearbox.reports.grades import quality_report
 from smearbox.reports.month_file import BoxCondition, FilmSummary, MonthFile, Trust, totals_by_box, write_month_file
@@ -45,10 +45,10 @@ class Export:
 
 @dataclass(frozen=True)
 class MonthOverview:
-    """`year` and `films` end with the month. `not_in_dhis2` has the patient codes left out of DHIS2, by serial."""
+    """`year` ends with the month. `not_in_dhis2` has the patient codes left out of DHIS2, by serial."""
 
-    year: list[Totals]
-    films: list[MonthsFilms]
+    totals: Totals
+    year: list[MonthSummary]
     settings: Dhis2Settings
     obstacles: list[Dhis2Error]
     not_in_dhis2: dict[int, str]
@@ -119,10 +119,10 @@ class Reporting:
         with self._changes.read() as connection:
             settings = dhis2_settings(connection)
             bands, standing = settings.age_bands, obstacles(settings)
-            year = [month_totals(connection, month.plus(offset), bands) for offset in range(1 - _CHART_MONTHS, 1)]
-            unplaced = [] if standing else unplaced_groups(year[-1], settings)
-            films = [films_of_month(connection, totals.month) for totals in year]
-            return MonthOverview(year, films, settings, standing, tested_in(connection, month, bands, unplaced))
+            totals = month_totals(connection, month, bands)
+            year = [month_summary(connection, month.plus(offset)) for offset in range(1 - _CHART_MONTHS, 1)]
+            unplaced = [] if standing else unplaced_groups(totals, settings)
+            return MonthOverview(totals, year, settings, standing, tested_in(connection, month, bands, unplaced))
 
     def dhis2_file(self, month: Month, *, reader: str) -> Export:
         """The month's file, a specimen if no identifier is set. Raises Dhis2Error where DHIS2 would refuse it."""
@@ -166,7 +166,7 @@ class Reporting:
                 totals=totals_by_box(connection, month, settings, box),
                 readers={name: Trust.of(standing) for name, standing in quality.readers.items()},
                 box_trust=Trust.of(quality.box),
-                film=FilmSummary.of(films_of_month(connection, month)),
+                film=FilmSummary.of(month_summary(connection, month)),
                 condition=condition,
             )
         return Export(name, write_month_file(file))
