@@ -77,7 +77,6 @@ class Totals:
         return Counter(each for _, species in self.infections.elements() for each in sorted(species))
 
 
-
 @dataclass(frozen=True)
 class MonthSummary:
     """A month in a chart: its tests and positives, and its measured thick films with their faults and median stain."""
