@@ -127,6 +127,7 @@ class Microscopist:
         code = next(self._names)
         started = self.known + Counter([("examination", code, 0)])
         case = self._act("slides", started, lambda: self.phone.post("/examinations", patient_code=code, film="thick"))
+        self.phone.post(f"/slides/{case['slides'][0]['id']}/identify")
         return case["slides"][0]
 
     def _press(self, slide_id: int, key: str) -> bool:

@@ -74,7 +74,9 @@ class Phone:
         self.headers = {"Authorization": f"Bearer {self.post('/sign-in', **READER)['token']}"}
 
     def start(self, film: str = "thick") -> Any:
-        return self.post("/examinations", patient_code=secrets.token_hex(6), film=film)["slides"][0]
+        slide = self.post("/examinations", patient_code=secrets.token_hex(6), film=film)["slides"][0]
+        self.post(f"/slides/{slide['id']}/identify")
+        return slide
 
     def count(self, slide: Any) -> Any:
         """Press until a field is used, and return the bench."""

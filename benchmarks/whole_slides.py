@@ -135,8 +135,6 @@ class PaintedSlide:
     def review(self) -> Any:
         """Decide the best suspects, then a positive's sample. Returns the slide."""
         for part in ("best", "sample"):
-            while _call(self.client, f"/slides/{self.slide_id}")["unjudged"]:
-                _call(self.client, f"/slides/{self.slide_id}/suspects")
             waiting = {
                 s["id"] for s in _call(self.client, f"/slides/{self.slide_id}/suspects")[part] if not s["verdict"]
             }

@@ -95,7 +95,11 @@ class Box:
         return self.get("/bench")["slide"]
 
     def start(self, code="P-1", film="thick", **patient):
-        return self.post("/examinations", patient_code=code, film=film, **patient)["slides"][0]
+        """Start a slide, and say that it is the one under the objective if the box asks."""
+        slide = self.post("/examinations", patient_code=code, film=film, **patient)["slides"][0]
+        if not self.slide["identified"]:
+            self.post(f"/slides/{slide['id']}/identify")
+        return slide
 
     def press(self, slide, times=1):
         return [self.post(f"/slides/{slide['id']}/press") for _ in range(times)][-1]

@@ -54,7 +54,7 @@ def operators(rig: BootRig) -> None:
 
 def button(rig: BootRig) -> None:
     # The new slide may have displaced one that was being counted, and the button then waits for the reader's word.
-    rig.phone.post(f"/api/slides/{rig.start_slide('BUTTON')}/identify")
+    rig.start_slide("BUTTON")
 
     def reaches(fields: int) -> bool:
         return wait_for(f"{fields} fields", lambda: bool(rig.slide()["fields"] == fields), 600)

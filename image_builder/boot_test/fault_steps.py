@@ -34,8 +34,6 @@ def power_cuts(rig: BootRig) -> None:
         acknowledged |= {str(press["last"]["field"]) for press in presses if press["last"]["used"]}
         rig.start(boot)
         stored = set(rig.query(f"SELECT id FROM fields WHERE slide_id = {slide_id}"))
-        # The second look's last opinions are not synced, since it can form them again from the stored crops.
-        wait_for("the second look to catch up", lambda: not rig.slide()["unjudged"])
         told, now = presses[-1]["slide"], rig.slide()
         # The press that the power cut may have been stored, though its answer never came.
         agrees = now["fields"] == told["fields"] + 1 or all(now[key] == told[key] for key in ("fields", "counts"))

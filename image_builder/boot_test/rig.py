@@ -81,7 +81,9 @@ class BootRig:
         return self.guest.shell(f"cd {_SIMULATED_LINES}; {script}")
 
     def start_slide(self, code: str) -> int:
-        return int(self.phone.post("/api/examinations", patient_code=code, film="thick")["slides"][0]["id"])
+        slide_id = int(self.phone.post("/api/examinations", patient_code=code, film="thick")["slides"][0]["id"])
+        self.phone.post(f"/api/slides/{slide_id}/identify")
+        return slide_id
 
     def slide(self) -> Any:
         """The slide on the stage."""

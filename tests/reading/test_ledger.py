@@ -1,3 +1,5 @@
+from itertools import count
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -37,6 +39,19 @@ def test_readings_bring_their_counted_objects_at_their_best_score_and_never_the_
 
     cell = Sighting(Detection(Label.WBC, 0.9, (20, 20, 60, 60)), True, True, 3)
     ledger = Ledger(Film.THICK, PERFORMANCE)
-    ledger.add_reading(Reading(None, 0.01, (cell, parasite(0.5, 1, counted=True), parasite(0.1, 2, counted=False))))
-    ledger.add_reading(Reading(None, 0.01, (parasite(0.9, 1, counted=False),)))
-    assert (ledger.tally().cells, ledger.tally().suspects) == (1, (Suspect(1, 0.9, stage=None),))
+    first = parasite(PERFORMANCE.threshold, 1, counted=True)
+    ledger.add_reading(Reading(None, 0.01, (cell, first), proposals=(first, parasite(0.01, 2, counted=False))))
+    ledger.add_reading(Reading(None, 0.01, proposals=(parasite(0.99, 1, counted=False),)))
+    assert (ledger.tally().cells, ledger.tally().suspects) == (1, (Suspect(1, 0.99, stage=None),))
+
+
+@given(st.lists(st.lists(st.floats(0, 1), max_size=8), max_size=5), st.integers(1, 6))
+def test_a_thin_films_review_is_its_best_proposals_from_a_tenth_however_they_came(fields, review_size):
+    ledger, keys = Ledger(Film.THIN, PERFORMANCE, review_size=review_size), count()
+    for scores in fields:
+        seen = (Sighting(Detection(Label.PARASITE, score, (0, 0, 9, 9)), False, True, next(keys)) for score in scores)
+        ledger.add_reading(Reading(None, 0.01, proposals=tuple(seen)))
+    best = sorted((score for scores in fields for score in scores), reverse=True)
+    least = min(0.1, PERFORMANCE.threshold)
+    assert [each.score for each in ledger.tally().offered(review_size)] == [s for s in best[:review_size] if s >= least]
+    assert len(ledger.tally().suspects) == sum(score >= PERFORMANCE.threshold for score in best)

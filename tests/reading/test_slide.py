@@ -80,11 +80,11 @@ def test_what_was_counted_is_shown_where_it_now_lies():
     reader.press(moved)
     centres = np.array([sighting.detection.centre for sighting in reading.sightings if sighting.counted])
     expected = np.add(centres[centres[:, 0] < 470], (160, 0))
-    shown = np.array([detection.centre for detection in reader.counted_in_view().values()])
+    shown = np.array([detection.centre for detection in reader.counted_in_view()])
     assert max(np.hypot(*(shown - centre).T).min() for centre in expected) < 3
     assert shown[:, 0].max() < 645
     reader.press(blurred)
-    assert reader.counted_in_view() == {}
+    assert reader.counted_in_view() == []
 
 
 def test_a_field_between_two_patches_joins_them():

@@ -29,7 +29,8 @@ def test_an_urgent_slide_parks_the_first_which_is_identified_on_its_return(tmp_p
     with running(tmp_path) as box:
         first = box.start("FIRST")
         box.press(first)
-        urgent = box.start("URGENT")
+        urgent = box.post("/examinations", patient_code="URGENT", film="thick")["slides"][0]
+        assert_it_asks_first(box, urgent)
         assert box.post(f"/slides/{first['id']}/press", 409)["code"] == "not-on-stage"
         box.press(urgent, 2)
         box.post(f"/examinations/{first['serial']}/slides", film="thick")

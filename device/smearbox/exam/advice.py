@@ -19,8 +19,8 @@ from smearbox.exam.thresholds import Thresholds
 # as dirty as the film that the model was measured on.
 HEALTHY_CHANCE = 0.01
 DIRT_ALLOWANCE = 2
-# One or two strong suspects turn up on too many healthy films, whatever the model.
-FEWEST_STRONG = 3
+# One or two high-scoring suspects turn up on too many healthy films, whatever the model.
+FEWEST_STANDING_OUT = 3
 
 
 class Step(StrEnum):
@@ -30,7 +30,6 @@ class Step(StrEnum):
     LOWER_LIMIT = "lower-limit"  # limit, percent
     POOR_FILM = "poor-film"
     COUNT_CELLS = "count-cells"  # cells, target
-    SECOND_LOOK = "second-look"  # proposals
     REVIEW = "review"  # suspects
     SETTLE_UNSURE = "settle-unsure"  # suspects
     REVIEW_SAMPLE = "review-sample"  # suspects
@@ -62,13 +61,6 @@ class Advice:
 def advise(tally: Tally, thresholds: Thresholds) -> Advice:
     if tally.wrong_scale:
         return Advice(Step.CHECK_OBJECTIVE, {"percent": 10 * round(10 * tally.wrong_scale)})
-    advice = _next_step(tally, thresholds)
-    if tally.unjudged and advice.step not in (Step.KEEP_GOING, Step.LOWER_LIMIT, Step.COUNT_CELLS, Step.POOR_FILM):
-        return Advice(Step.SECOND_LOOK, {"proposals": tally.unjudged}, advice.progress)
-    return advice
-
-
-def _next_step(tally: Tally, thresholds: Thresholds) -> Advice:
     if tally.asexual:
         return _measure(tally, thresholds)
     if tally.film is Film.THIN:
@@ -121,16 +113,16 @@ def _search(tally: Tally, thresholds: Thresholds) -> Advice:
 
 
 def _looks_positive(tally: Tally, thresholds: Thresholds) -> bool:
-    return _has_strong_suspects(tally, thresholds) or _has_many_suspects(tally, thresholds)
+    return _has_suspects_that_stand_out(tally, thresholds) or _has_many_suspects(tally, thresholds)
 
 
-def _has_strong_suspects(tally: Tally, thresholds: Thresholds) -> bool:
+def _has_suspects_that_stand_out(tally: Tally, thresholds: Thresholds) -> bool:
     """Whether more undecided suspects reach some score than a healthy film would give, by the model's curve.
 
     Each rejected suspect makes it take more, so that a dirty film does not raise the same alarm again and again.
     """
     rejected = sum(suspect.verdict is Verdict.REJECTED for suspect in tally.decided)
-    fewest = min(FEWEST_STRONG + 2 * rejected, thresholds.review_size)
+    fewest = min(FEWEST_STANDING_OUT + 2 * rejected, thresholds.review_size)
     waiting = [suspect for suspect in tally.best(thresholds.review_size) if suspect.verdict is None]
     for count, suspect in enumerate(waiting[fewest - 1 :], start=fewest):
         healthy = DIRT_ALLOWANCE * tally.area_mm2 * tally.performance.most_false_per_mm2_at(suspect.score)

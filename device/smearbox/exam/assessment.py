@@ -38,7 +38,6 @@ class Assessment:
     check_by_eye: bool
     needs_review: bool
     rules_out_asexual: bool
-    unjudged: int
     limit_checked: bool
     film_quality: FilmQuality | None
     latest_faults: tuple[FilmFault, ...]
@@ -86,8 +85,7 @@ def assess(tally: Tally, thresholds: Thresholds = DEFAULTS) -> Assessment:
         best=tally.best(thresholds.review_size),
         sample=sample_in_force(tally, thresholds) if tally.asexual else (),
         check_by_eye=0 < len(tally.confirmed) <= thresholds.few_confirmed,
-        needs_review=needs_review(tally, thresholds) or tally.unjudged > 0,
-        unjudged=tally.unjudged,
+        needs_review=needs_review(tally, thresholds),
         limit_checked=len(tally.own_scores) >= PARASITES_TO_CHECK,
         film_quality=film_quality(tally),
         latest_faults=latest_faults(tally),

@@ -103,7 +103,7 @@ def corrected_density(tally: Tally, thresholds: Thresholds) -> Density | None:
         cells=cells,
         cells_per_ul=per_ul,
         at_least=is_crowded(tally, thresholds),
-        provisional=not finished or tally.unjudged > 0,
+        provisional=not finished,
     )
 
 

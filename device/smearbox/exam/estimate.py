@@ -20,7 +20,7 @@ _MOST_FALSE_PER_MM2 = 3 / STANDARD_FIELD_MM2
 
 @dataclass(frozen=True)
 class UnreviewedEstimate:
-    """`per_ul` is the strong suspects less the expected false ones, over the sensitivity and the corrected cells."""
+    """`per_ul` is the best suspects less the expected false ones, over the sensitivity and the corrected cells."""
 
     per_ul: Estimate
 
@@ -32,7 +32,7 @@ class UnreviewedEstimate:
 
 def unreviewed_estimate(tally: Tally, thresholds: Thresholds) -> UnreviewedEstimate | None:
     """The estimate. None without cells to count against, at a wrong scale, or if the bundle finds no parasite."""
-    least = _strong_from(tally.performance)
+    least = _estimated_from(tally.performance)
     if not tally.cells or tally.wrong_scale or not tally.sensitivity_at(least):
         return None
     suspects = poisson(sum(suspect.score >= least for suspect in tally.suspects))
@@ -54,7 +54,7 @@ def unreviewed_estimate(tally: Tally, thresholds: Thresholds) -> UnreviewedEstim
     return UnreviewedEstimate(Estimate(value, low, high))
 
 
-def _strong_from(performance: Performance) -> float:
+def _estimated_from(performance: Performance) -> float:
     clean = (point.score for point in performance.curve if point.false_per_mm2 <= _MOST_FALSE_PER_MM2)
     return max(performance.threshold, next(clean, 0))
 

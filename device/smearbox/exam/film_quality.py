@@ -123,7 +123,7 @@ def _faults(tally: Tally, stretches: Sequence[Stretch]) -> tuple[FilmFault, ...]
     least_mm2 = _COMMON_SHARE * _area_mm2(stretches)
     shown = {s.fault for s in _SIGNS if _area_mm2([each for each in stretches if s.reach(each) >= 1]) >= least_mm2}
     dots = max(math.exp(each.cues.get(Cue.DOTS, 0)) for each in stretches)
-    if dots < _DOTS_TO_A_SUSPECT * (len(tally.suspects) + tally.unjudged) / tally.standard_fields:
+    if dots < _DOTS_TO_A_SUSPECT * len(tally.suspects) / tally.standard_fields:
         shown.discard(FilmFault.DEPOSIT)
     if FilmFault.DARK in shown:
         # Dark stain deepens every dot and fills the nuclei in, whatever the deposit and the focus.

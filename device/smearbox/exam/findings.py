@@ -26,7 +26,7 @@ def finding(tally: Tally, thresholds: Thresholds) -> Finding:
 
 def rules_out_asexual(tally: Tally, thresholds: Thresholds) -> bool:
     """Whether the film bears out "no asexual parasite seen", as a negative and "gametocytes only" both claim."""
-    if tally.asexual or tally.unjudged or needs_review(tally, thresholds) or not has_negative_area(tally, thresholds):
+    if tally.asexual or needs_review(tally, thresholds) or not has_negative_area(tally, thresholds):
         return False
     return is_low_enough(detection_limit_per_ul(tally, thresholds), thresholds)
 

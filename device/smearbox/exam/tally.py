@@ -55,7 +55,6 @@ class Suspect:
 class FieldCount:
     """What one field added: new film, white cells (thick) or red cells (thin), and suspects.
 
-    `unjudged` proposals still wait for the second look, and any of them may become a suspect.
     `cues` are what its picture shows of the film's quality.
     """
 
@@ -63,7 +62,6 @@ class FieldCount:
     cells: int
     suspects: tuple[Suspect, ...] = ()
     wrong_scale: float | None = None
-    unjudged: int = 0
     cues: Cues = field(default_factory=dict)
 
 
@@ -77,7 +75,6 @@ class _Sums:
     by_score: tuple[Suspect, ...] = ()
     by_lot: tuple[Suspect, ...] = ()
     decided: tuple[Suspect, ...] = ()
-    unjudged: int = 0
     stretches: Stretches = field(default_factory=Stretches)
 
     def plus(self, fields: tuple[FieldCount, ...]) -> "_Sums":
@@ -90,7 +87,6 @@ class _Sums:
             _merged(self.by_score, found, lambda suspect: -suspect.score),
             _merged(self.by_lot, found, attrgetter("lot")),
             self.decided + tuple(suspect for suspect in added if suspect.verdict),
-            sum((counted.unjudged for counted in fields), self.unjudged),
             self.stretches.plus(MeasuredField(counted.area_mm2, counted.cells, counted.cues) for counted in fields),
         )
 
@@ -132,11 +128,6 @@ class Tally:
     @property
     def cells(self) -> int:
         return self._sums.cells
-
-    @property
-    def unjudged(self) -> int:
-        """The proposals that wait for the second look. Nothing is concluded from a film that has any."""
-        return self._sums.unjudged
 
     @property
     def stretches(self) -> Stretches:

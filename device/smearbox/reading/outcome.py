@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from smearbox.exam.cues import Cues
 from smearbox.exam.terms import Label
-from smearbox.vision.detection import Detection, Picture
+from smearbox.vision.detection import Detection
 from smearbox.vision.frame_gates import Reason
 
 # The key of a detection too weak to be followed from frame to frame.
@@ -38,14 +38,6 @@ class Sighting(NamedTuple):
     key: int
 
 
-class Proposal(NamedTuple):
-    """A fresh sighting of what may be a parasite, with the first network's score and the crop for its second look."""
-
-    detection: Detection
-    key: int
-    crop: Picture
-
-
 @dataclass(frozen=True)
 class Timings:
     gates_ms: float = 0.0
@@ -57,16 +49,16 @@ class Timings:
 
 
 class Stopwatch:
-    """Splits a frame's time between its stages."""
+    """Splits a frame's time between its steps."""
 
     def __init__(self) -> None:
         self._ms: defaultdict[str, float] = defaultdict(float)
         self._lapped = time.perf_counter()
 
-    def lap(self, stage: str, network_ms: float = 0.0) -> None:
-        """Give the time since the last lap to a stage of `Timings`, less the part that the network took."""
+    def lap(self, step: str, network_ms: float = 0.0) -> None:
+        """Give the time since the last lap to a step of `Timings`, less the part that the network took."""
         now = time.perf_counter()
-        self._ms[f"{stage}_ms"] += (now - self._lapped) * 1000 - network_ms
+        self._ms[f"{step}_ms"] += (now - self._lapped) * 1000 - network_ms
         self._ms["network_ms"] += network_ms
         self._lapped = now
 
@@ -80,7 +72,8 @@ class Reading:
     """What one frame adds to its slide. Its `sightings` come best first.
 
     A used frame has the `state` that `SlideReader.restore` needs, and the slide's `wrong_scale` once it is committed.
-    `proposals` are what a trailing reader leaves to be judged. `cues` tell the quality of its film.
+    `proposals` are its fresh sightings of parasites, however low their final scores, and are the ledger's to settle.
+    `cues` tell the quality of its film.
     """
 
     reason: Reason | None = None
@@ -92,7 +85,7 @@ class Reading:
     timings: Timings = field(default_factory=Timings)
     state: bytes = field(default=b"", repr=False)
     wrong_scale: float | None = None
-    proposals: tuple[Proposal, ...] = field(default=(), repr=False)
+    proposals: tuple[Sighting, ...] = field(default=(), repr=False)
     cues: Cues = field(default_factory=dict, repr=False)
 
     @property

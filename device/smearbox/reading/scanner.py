@@ -1,8 +1,9 @@
-"""Picture and video files, read as the fields of one slide or each by itself."""
+"""The one loop over picture and video files, and the scanner that counts them without storing anything."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from smearbox.exam.tally import Tally
 from smearbox.exam.terms import Label
@@ -15,7 +16,6 @@ from smearbox.reading.outcome import Reading, Sighting
 from smearbox.reading.scales import Scales
 from smearbox.reading.slide import SlideReader
 from smearbox.reading.stacks import sharpest_first
-from smearbox.vision.calibration import Calibration
 from smearbox.vision.detection import Picture
 from smearbox.vision.detector import Detector
 from smearbox.vision.frame_gates import Reason, is_grey
@@ -25,14 +25,14 @@ from smearbox.vision.frame_gates import Reason, is_grey
 class ScannedField:
     """A frame is used unless it has a `reason`. `problem` tells the user what to do about a file.
 
-    `suspects` are the sightings that are in the tally: of new suspects, or clearer ones of earlier suspects.
+    `suspects` are the sightings that it brought to the review: of suspects and near misses, new or seen more clearly.
     """
 
     frame: Frame
     um_per_px: float | None
     reason: Reason | None
     sightings: tuple[Sighting, ...] = ()
-    suspects: tuple[Sighting, ...] = ()
+    suspects: Sequence[Sighting] = ()
     ms: float = 0.0
     problem: str = ""
 
@@ -44,8 +44,20 @@ class ScannedField:
         return sum(sighting.counted and sighting.detection.label is label for sighting in self.sightings)
 
 
-def unfit(frame: Frame, um_per_px: float | None) -> ScannedField | None:
-    """The outcome of a frame that no reader need look at."""
+# Reads a frame's picture at a scale, and gives the reading and the suspects that it brought.
+Count = Callable[[Frame, Picture, float], tuple[Reading, Sequence[Sighting]]]
+
+
+def scan_frames(
+    frames: Iterable[Frame], scale_of: Callable[[Frame], float | None], count: Count
+) -> Iterator[ScannedField]:
+    """What came of each frame. `count` gets those that are fit to be read."""
+    # A loop's variable would keep a phone's photo in memory while the next is decoded.
+    return map(partial(_scan, scale_of, count), frames)
+
+
+def _scan(scale_of: Callable[[Frame], float | None], count: Count, frame: Frame) -> ScannedField:
+    um_per_px = scale_of(frame)
     if frame.picture is None:
         reason = Reason.TOO_LARGE if isinstance(frame.error, TooLargeError) else Reason.UNREADABLE
         return ScannedField(frame, um_per_px, reason, problem=str(frame.error))
@@ -55,7 +67,13 @@ def unfit(frame: Frame, um_per_px: float | None) -> ScannedField | None:
     if um_per_px is None:
         problem = f"{frame.source} has no scale. Give the one of its size as --um-per-px {frame.framing}=X."
         return ScannedField(frame, None, Reason.UNREADABLE, problem=problem)
-    return None
+    started = time.perf_counter()
+    reading, suspects = count(frame, frame.picture, um_per_px)
+    ms = (time.perf_counter() - started) * 1000
+    if reading.reason is Reason.TOO_LARGE:
+        problem = f"{frame.source} would show more film than a microscope can, at {um_per_px:g} um per pixel."
+        return ScannedField(frame, um_per_px, reading.reason, problem=f"{problem} Check the scale.")
+    return ScannedField(frame, um_per_px, reading.reason, reading.sightings, suspects, ms)
 
 
 class Scanner:
@@ -66,7 +84,7 @@ class Scanner:
     ) -> None:
         self._detector, self._scales, self._min_score = detector, scales, min_score
         self._independent = independent
-        self._slide: SlideReader | None = None
+        self._reader = SlideReader(detector, None, min_score)
         self._ledger = Ledger(detector.bundle.card.film, detector.bundle.card.performance)
 
     @property
@@ -76,32 +94,17 @@ class Scanner:
     def scan(self, footage: Footage) -> Iterator[ScannedField]:
         """The outcome of every frame, in the order of the files."""
         early, due = {}, 0
-        for frame in footage.frames() if self._independent else sharpest_first(footage, self._scales):
-            early[frame.number] = self._scan(frame)
-            del frame
+        frames = footage.frames() if self._independent else sharpest_first(footage, self._scales)
+        for scanned in scan_frames(frames, self._scales.of, self._count):
+            early[scanned.frame.number] = scanned
+            del scanned
             while due in early:
                 yield early.pop(due)
                 due += 1
 
-    def _scan(self, frame: Frame) -> ScannedField:
-        um_per_px = self._scales.of(frame)
-        if refused := unfit(frame, um_per_px):
-            return refused
-        assert frame.picture is not None and um_per_px
-        started = time.perf_counter()
-        reading = self._read(frame.picture, um_per_px, moving=frame.moving)
-        ms = (time.perf_counter() - started) * 1000
-        if reading.reason is Reason.TOO_LARGE:
-            problem = f"{frame.source} would show more film than a microscope can, at {um_per_px:g} um per pixel."
-            return ScannedField(frame, um_per_px, reading.reason, problem=f"{problem} Check the scale.")
-        suspects = tuple(self._ledger.suspects_in(reading)) if reading.used else ()
-        if reading.used and self._slide:
-            self._slide.commit(reading)
-            self._ledger.add_reading(reading)
-        return ScannedField(frame, um_per_px, reading.reason, reading.sightings, suspects, ms)
-
-    def _read(self, picture: Picture, um_per_px: float, *, moving: bool) -> Reading:
+    def _count(self, frame: Frame, picture: Picture, um_per_px: float) -> tuple[Reading, Sequence[Sighting]]:
         if self._independent:
-            return read_alone(self._detector, picture, um_per_px, self._min_score)
-        self._slide = self._slide or SlideReader(self._detector, Calibration(um_per_px=um_per_px), self._min_score)
-        return (self._slide.sweep if moving else self._slide.press)(picture, um_per_px=um_per_px)
+            return read_alone(self._detector, picture, um_per_px, self._min_score), ()
+        reading = (self._reader.sweep if frame.moving else self._reader.press)(picture, um_per_px)
+        self._reader.commit(reading)
+        return reading, self._ledger.add_reading(reading) if reading.used else ()

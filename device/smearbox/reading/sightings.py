@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -31,17 +32,27 @@ class Sighted:
     sightings: tuple[Sighting, ...]
     records: Objects
 
-    @property
-    def best_suspect(self) -> float:
-        """The first network's score of the best suspect that is new or better seen, or 0."""
-        return float(self.records["score"].max(initial=0, where=self.records["parasite"] & self.records["counted"]))
+    def shows_more(self, least_first_score: float, threshold: float) -> bool:
+        """Whether covered film is worth storing again, for a new suspect or a better picture of one."""
+        parasites = [seen for seen in self.sightings if seen.detection.label is Label.PARASITE]
+        known = [seen.detection for seen in parasites if not seen.fresh]
+        # Noise decides whether two proposals that touch give one peak or two, so the weaker is no clearer.
+        return any(
+            first_score(found) >= least_first_score and not any(_overshadows(other, found) for other in known)
+            for found in (seen.detection for seen in parasites if seen.fresh and seen.detection.score >= threshold)
+        )
+
+
+def first_score(found: Detection) -> float:
+    """Objects are followed from frame to frame by the first network's score, which noise moves least."""
+    return found.look.first_score if found.look else found.score
 
 
 def as_objects(detections: Sequence[Detection], thresholds: Mapping[Label, float], zoom: Zoom, film: Grey) -> Objects:
     """The detections as records without keys, which `sight` gives. `film` is the coarse mask of lit film."""
     objects, parasite = np.zeros(len(detections), OBJECT), Label.PARASITE
-    numbers = [n for d in detections for n in (*d.box, d.score, d.label is parasite, d.score >= thresholds[d.label])]
-    table = np.array(numbers, np.float32).reshape(-1, 7)
+    rows = ((*d.box, first_score(d), d.label is parasite, d.score >= thresholds[d.label]) for d in detections)
+    table = np.fromiter(chain.from_iterable(rows), np.float32).reshape(-1, 7)
     sizes = table[:, 2:4] * zoom
     objects["place"] = table[:, :2] * zoom + sizes / 2 - 0.5
     objects["size"] = np.maximum(sizes[:, 0], sizes[:, 1])
@@ -50,16 +61,14 @@ def as_objects(detections: Sequence[Detection], thresholds: Mapping[Label, float
     return objects
 
 
-def as_detections(objects: Objects, cell: Label, zoom: Zoom) -> dict[int, Detection]:
-    """The counted ones of these objects by their keys, in source pixels."""
+def as_detections(objects: Objects, cell: Label, zoom: Zoom) -> list[Detection]:
+    """The counted ones of these objects, in source pixels."""
     objects = _best_of_each(objects)
     objects = objects[objects["counted"]]
     sizes = objects["size"][:, None] / zoom
     boxes = np.hstack([(objects["place"] + 0.5) / zoom - sizes / 2, sizes])
-    rows = zip(objects[["key", "parasite", "score"]].tolist(), boxes.tolist(), strict=True)
-    return {
-        key: Detection(Label.PARASITE if parasite else cell, score, tuple(box)) for (key, parasite, score), box in rows
-    }
+    rows = zip(objects[["parasite", "score"]].tolist(), boxes.tolist(), strict=True)
+    return [Detection(Label.PARASITE if parasite else cell, score, tuple(box)) for (parasite, score), box in rows]
 
 
 def sight(
@@ -97,6 +106,12 @@ def sight(
     records["counted"] = counted | before["counted"]
     sightings = map(Sighting, detections, counted.tolist(), fresh.tolist(), records["key"].tolist())
     return Sighted(tuple(sightings), records.compress(fresh))
+
+
+def _overshadows(one: Detection, other: Detection) -> bool:
+    (x, y, width, height), (other_x, other_y, other_width, other_height) = one.box, other.box
+    touch = -other_width < other_x - x < width and -other_height < other_y - y < height
+    return touch and first_score(one) >= first_score(other)
 
 
 def _under(objects: Objects, mask: Grey) -> NDArray[np.bool_]:

@@ -1,21 +1,21 @@
 """Read one film of a slide, frame by frame, so that each piece of film and each object counts once."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from smearbox.exam.terms import REFERENCE_CELL, Label
+from smearbox.exam.performance import Performance
+from smearbox.exam.terms import REFERENCE_CELL, STANDARD_FIELD_MM2, Label
 from smearbox.reading.gates import FilmGate, Ruling
-from smearbox.reading.outcome import UNTRACKED, Hint, Proposal, Reading, Sighting, Stopwatch, listed_from
-from smearbox.reading.proposals import is_fresh_parasite, judged_at_once, left_for_later, shows_more, strong_from
+from smearbox.reading.outcome import UNTRACKED, Hint, Reading, Sighting, Stopwatch, listed_from
 from smearbox.reading.registration.coverage import Coverage
 from smearbox.reading.registration.coverage_map import CoverageMap
 from smearbox.reading.registration.field_state import FieldState, Link, Zoom
 from smearbox.reading.registration.tracking import Position, Tracker
-from smearbox.reading.sightings import CLEARLY_BETTER, Sighted, as_detections, as_objects, sight
+from smearbox.reading.sightings import CLEARLY_BETTER, as_detections, as_objects, first_score, sight
 from smearbox.reading.sweep import Strip, Sweep, mask_of, once_each, whole_frame
 from smearbox.vision.calibration import Calibration, CalibrationError, OpticsCorrection
 from smearbox.vision.cues import measure_cues
@@ -32,6 +32,8 @@ _LEAST_NEW_SHARE = 0.015
 _MOVED_PX = 15
 # The turn, in radians, or the zoom by which a phone may stray while its owner refocuses.
 _STEADY_HAND = 0.04
+# A suspect is strong, and worth a signal, if a healthy slide raises one in no more than every fifth standard field.
+_STRONG_FALSE_PER_MM2 = 0.2 / STANDARD_FIELD_MM2
 
 
 @dataclass(frozen=True)
@@ -63,19 +65,18 @@ class SlideReader:
 
     Reading a frame changes no coverage: store a used reading, then `commit` it.
 
+    Without a `calibration`, each picture brings its own scale.
     `min_score` also lists detections under the thresholds, and has no effect on what is counted. Pass the
     same `dust` to every reader of one camera, and what it learnt on one slide serves the next.
-    A `trailing` reader leaves the second look to its caller, and gives `proposals` in place of fresh suspects.
     """
 
     def __init__(
         self,
         detector: Detector,
-        calibration: Calibration,
+        calibration: Calibration | None,
         min_score: float | None = None,
         *,
         dust: DustWatch | None = None,
-        trailing: bool = False,
     ) -> None:
         self._detector, self._card = detector, detector.bundle.card
         self._calibration = calibration
@@ -85,13 +86,10 @@ class SlideReader:
         self._followed_from = {label: score - CLEARLY_BETTER for label, score in self._card.thresholds.items()}
         # A thin film's white cells are only listed: nothing is counted against them.
         self._followed_from |= dict.fromkeys(self._card.classes[2:], math.inf)
+        if second := detector.second_look:
+            self._followed_from[Label.PARASITE] = second.card.proposed_from
         self._found_from = {label: min(score, self._listed_from[label]) for label, score in self._followed_from.items()}
-        self._counted_from, self._trailing = self._card.thresholds, trailing
-        if detector.second_look:
-            self._followed_from[Label.PARASITE] = self._counted_from[Label.PARASITE] = 0
-        self._strong_from = strong_from(self._card.performance)
-        # The key of each suspect that was judged here, with the number of the field that counted it.
-        self._suspects: dict[int, int] = {}
+        self._strong_from = _strong_from(self._card.performance)
         self._camera_dust, self._other_dust = dust or DustWatch(), DustWatch()
         self._dust = self._camera_dust
         self._unobserved_px = np.zeros(2)
@@ -134,7 +132,7 @@ class SlideReader:
         position = self._tracker.last
         if position and self._pending and reading.state == self._pending[0]:
             self._coverage.add(self._pending[1], position.relief, position.landmarks, position.spots)
-            self._remember(self._pending[1])
+            self._gate.add(self._pending[1])
             self._tracker.last = position.as_field(self._pending[1].number)
         else:
             self.restore([reading.state])
@@ -144,32 +142,27 @@ class SlideReader:
         if self.fields:
             self._coverage.remove_last()
             self._gate.remove_last()
-            self._suspects = {key: number for key, number in self._suspects.items() if number < self.fields}
         self._tracker.last, self._sweep = None, Sweep()
 
     def restore(self, states: Iterable[bytes]) -> None:
         """Cover the film of stored readings, in the order in which they were committed."""
         for state in map(FieldState.from_bytes, states):
             self._coverage.add(state)
-            self._remember(state)
+            self._gate.add(state)
 
     def coverage_map(self) -> CoverageMap:
         last = self._tracker.last
         return CoverageMap(self._coverage.patches, (last.links[0], last.outline) if last and last.links else None)
 
-    def counted_in_view(self) -> dict[int, Detection]:
-        """The counted cells and the proposals in the last frame, by key and in its pixels, if that frame was placed."""
+    def counted_in_view(self) -> list[Detection]:
+        """The counted cells and suspects in the last frame, in its pixels, if that frame was placed."""
         last = self._tracker.last
         if not last or not self._zoom:
-            return {}
+            return []
         rows, columns = last.relief.detail.shape
         objects = self._coverage.objects(self._coverage.beneath(last.links, (rows, columns)))
         inside = ((objects["place"] > -1) & (objects["place"] < (columns, rows))).all(axis=1)
         return as_detections(objects[inside], REFERENCE_CELL[self._card.film], self._zoom)
-
-    def _remember(self, state: FieldState) -> None:
-        self._gate.add(state)
-        self._suspects |= dict.fromkeys(state.suspects, state.number)
 
     def _read(self, picture: Picture, um_per_px: float | None, *, sweeping: bool) -> Reading:
         watch = Stopwatch()
@@ -190,7 +183,7 @@ class SlideReader:
         elif quality.reason:
             reading = Reading(quality.reason)
         else:
-            fixed = um_per_px is None and self._calibration.frame_size is not None
+            fixed = not um_per_px and self._calibration and self._calibration.frame_size
             frame = self._lay(view, texture, sweeping=sweeping, hand_held=not fixed)
             self._zoom = frame.zoom
             watch.lap("registration")
@@ -204,7 +197,7 @@ class SlideReader:
         return replace(reading, focus=quality.focus, timings=watch.timings)
 
     def _look(self, picture: Picture) -> View:
-        if not self._calibration.fits(picture):
+        if not (self._calibration and self._calibration.fits(picture)):
             raise CalibrationError("The camera's picture is not the size it was at set-up. Set it up again.")
         view = self._detector.look(picture, self._calibration.um_per_px)
         self._correction = self._correction or OpticsCorrection(self._calibration, view)
@@ -250,7 +243,10 @@ class SlideReader:
         for strip in strips:
             found.append((strip, self._detector.propose(view.window(*strip.run), self._found_from)))
             watch.lap("decoding", self._detector.network_ms)
-        return self._count(frame, strips, once_each(found, frame.zoom), ruling, watch)
+        # A proposal that the second look rejects is still followed, so that it gets no second chance.
+        detections = self._detector.decide(view, once_each(found, frame.zoom), self._found_from | {Label.PARASITE: 0})
+        watch.lap("second_look")
+        return self._count(frame, strips, detections, ruling)
 
     def _uncounted(self, texture: Texture, ruling: Ruling) -> Reading:
         """A frame that is set aside, or else a field that covers no film and only keeps the gate's verdict."""
@@ -269,22 +265,18 @@ class SlideReader:
         )
         return Reading(hint=Hint.CHECK_OBJECTIVE, state=state.to_bytes(), wrong_scale=ruling.wrong_scale)
 
-    def _count(
-        self, frame: _LaidFrame, strips: list[Strip], detections: list[Detection], ruling: Ruling, watch: Stopwatch
-    ) -> Reading:
-        followed = [found for found in detections if found.score >= self._followed_from[found.label]]
-        seen = as_objects(followed, self._counted_from, frame.zoom, frame.texture.film)
+    def _count(self, frame: _LaidFrame, strips: list[Strip], detections: list[Detection], ruling: Ruling) -> Reading:
+        followed = [found for found in detections if first_score(found) >= self._followed_from[found.label]]
+        seen = as_objects(followed, self._card.thresholds, frame.zoom, frame.texture.film)
         earlier = self._coverage.objects(frame.beneath)
         sighted = sight(
             followed, seen, earlier, frame.texture.film, frame.new, self._coverage.next_key, turned=frame.turned
         )
         new_share = frame.share(frame.new & mask_of(strips, frame.new.shape))
-        watch.lap("registration")
-        repeat = new_share < _LEAST_NEW_SHARE and not self._shows_more(frame, sighted)
-        judged, proposals, best_suspect = self._look_again(frame.view, sighted)
-        watch.lap("second_look")
-        sightings = self._listed(judged, detections)
-        if repeat:
+        sightings = self._listed(sighted.sightings, detections)
+        # A weaker proposal may have been just too weak to follow before, and so is no clearer now.
+        clearer_from = self._followed_from[Label.PARASITE] + CLEARLY_BETTER
+        if new_share < _LEAST_NEW_SHARE and not sighted.shows_more(clearer_from, self._card.performance.threshold):
             return Reading(Reason.REPEAT, sightings=tuple(s._replace(counted=False, fresh=False) for s in sightings))
         links = frame.position.links
         # Nothing says which of two pictures has the true scale, so the area errs low.
@@ -300,42 +292,30 @@ class SlideReader:
             packed_objects=sighted.records.tobytes(),
             relief=frame.position.relief.to_jpeg() if frame.position.landmarks else b"",
             nuclei=ruling.nuclei,
-            suspects=tuple(seen.key for seen in sightings if seen.counted and is_fresh_parasite(seen)),
             wrong_scale=ruling.wrong_scale,
         )
         self._pending = state.to_bytes(), state
+        proposals = tuple(each for each in sighted.sightings if each.fresh and each.detection.label is Label.PARASITE)
         return Reading(
             new_area_mm2=state.area_mm2,
             sightings=sightings,
             hint=Hint.CHECK_OBJECTIVE if ruling.wrong_scale else None,
-            strong_suspect=best_suspect >= self._strong_from,
+            strong_suspect=any(each.detection.score >= self._strong_from for each in proposals),
             state=self._pending[0],
             wrong_scale=ruling.wrong_scale,
             proposals=proposals,
         )
-
-    def _shows_more(self, frame: _LaidFrame, sighted: Sighted) -> bool:
-        """Covered film is only worth keeping for a new suspect, or a better picture of one."""
-        if second := self._detector.second_look:
-            threshold = self._card.performance.threshold
-            return shows_more(second, frame.view, sighted.sightings, threshold, sweeping=frame.sweeping)
-        return sighted.best_suspect > 0
-
-    def _look_again(self, view: View, sighted: Sighted) -> tuple[Sequence[Sighting], tuple[Proposal, ...], float]:
-        """The sightings that are settled, the proposals that are not, and the final score of the best fresh suspect."""
-        if not (second := self._detector.second_look):
-            return sighted.sightings, (), sighted.best_suspect
-        if self._trailing:
-            settled = [seen for seen in sighted.sightings if not is_fresh_parasite(seen)]
-            return settled, left_for_later(second, view, sighted.sightings), 0
-        judged = judged_at_once(second, view, sighted.sightings, self._card.performance.threshold, self._suspects)
-        return judged, (), max((seen.detection.score for seen in judged if is_fresh_parasite(seen)), default=0)
 
     def _listed(self, followed: Iterable[Sighting], detections: Iterable[Detection]) -> tuple[Sighting, ...]:
         listed = [seen for seen in followed if seen.detection.score >= self._listed_from[seen.detection.label]]
         listed += [
             Sighting(found, False, False, UNTRACKED)
             for found in detections
-            if self._listed_from[found.label] <= found.score < self._followed_from[found.label]
+            if found.score >= self._listed_from[found.label] and first_score(found) < self._followed_from[found.label]
         ]
         return tuple(sorted(listed, key=lambda seen: -seen.detection.score))
+
+
+def _strong_from(performance: Performance) -> float:
+    rare = (point.score for point in performance.curve if point.false_per_mm2 <= _STRONG_FALSE_PER_MM2)
+    return max(performance.threshold, next(rare, 1.0))

@@ -10,11 +10,16 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 
+from pydantic_core import to_json
+
+from smearbox.exam.terms import Film
 from smearbox.records.codes import code_key, code_words
 from smearbox.records.durable import sync_folder
 from smearbox.records.faults import StorageError, StorageFault, storage_errors
+from smearbox.vision.bundle import BundleError, load_bundle, shipped_path
 
 _BUSY_TIMEOUT_S = 30
 _CACHE_KIB = 512
@@ -44,22 +49,12 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self, *, repeatable: bool = False) -> Iterator[sqlite3.Connection]:
-        """One transaction: committed at the end, and rolled back by an exception.
-
-        Work that is `repeatable` does not wait for the card. A power cut before the next write may undo all of it.
-        """
+    def write(self) -> Iterator[sqlite3.Connection]:
+        """One transaction: committed at the end, and rolled back by an exception."""
         with self._write_lock, self.connect() as connection:
-            if repeatable:
-                connection.execute("PRAGMA synchronous = NORMAL")
-            try:
-                connection.execute("BEGIN IMMEDIATE")
-                yield connection
-                connection.commit()
-            finally:
-                if repeatable:
-                    connection.rollback()
-                    connection.execute("PRAGMA synchronous = FULL")
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
 
     @contextmanager
     def connect(self) -> Iterator[sqlite3.Connection]:
@@ -164,8 +159,17 @@ def migrate(connection: sqlite3.Connection, scripts: Sequence[str] | None = None
         raise StorageError(StorageFault.NEWER, f"schema {version} is from a later release, and this has {len(scripts)}")
     if version < len(scripts):
         connection.create_function("sha256", 1, lambda text: hashlib.sha256(text.encode()).digest())
+        connection.create_function("shipped_losses", 1, cache(_shipped_losses))
         steps = "\n".join(scripts[version:])
         try:
             connection.executescript(f"BEGIN IMMEDIATE;\n{steps}\nPRAGMA user_version = {len(scripts)}; COMMIT;")
         finally:
             connection.rollback()
+
+
+def _shipped_losses(film: str) -> str | None:
+    try:
+        return to_json(load_bundle(shipped_path(Film(film))).card.performance.losses).decode()
+    except BundleError:
+        # A damaged model must not keep the register shut.
+        return None

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from smearbox.exam.performance import Performance
 from smearbox.exam.terms import Film
 from smearbox.records.learning import head_in_force, own_scores
-from smearbox.vision.bundle import Bundle, with_losses
+from smearbox.vision.bundle import Bundle
 
 _PERFORMANCE = TypeAdapter(Performance)
 _SLIDES = "SELECT *, (SELECT head FROM learnt_heads WHERE sha256 = bundle_sha256) AS learnt_head FROM slides"
@@ -20,7 +20,7 @@ _SLIDES = "SELECT *, (SELECT head FROM learnt_heads WHERE sha256 = bundle_sha256
 class Slide:
     """`bundle_sha256` names its model: the bundle `base_sha256`, with the `learnt_head` if there is one.
 
-    `own_scores` are those of the clinic's own parasites, as they were known when the slide was begun.
+    `own_scores` are those of the clinic's own parasites on its source's `set_up`, as known when the slide was begun.
     """
 
     id: int
@@ -31,13 +31,14 @@ class Slide:
     on_stage: bool
     base_sha256: str
     learnt_head: bytes | None = field(repr=False)
+    set_up: str | None
     own_scores: tuple[float, ...]
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> Self:
         film, on_stage = Film(row["film"]), bool(row["on_stage"])
-        performance = with_losses(_PERFORMANCE.validate_json(row["performance"]), film)
-        learnt = row["base_sha256"], row["learnt_head"], tuple(json.loads(row["own_scores"]))
+        performance = _PERFORMANCE.validate_json(row["performance"])
+        learnt = row["base_sha256"], row["learnt_head"], row["set_up"], tuple(json.loads(row["own_scores"]))
         return cls(row["id"], row["examination_id"], film, row["bundle_sha256"], performance, on_stage, *learnt)
 
 
@@ -85,8 +86,7 @@ def slide_on_stage(connection: sqlite3.Connection) -> Slide | None:
 def bundles_of_open_slides(connection: sqlite3.Connection) -> set[str]:
     """The hashes of the bundle files that may have more to read."""
     rows = connection.execute(
-        """SELECT base_sha256 FROM examinations CROSS JOIN slides ON examination_id = examinations.id WHERE open
-           UNION SELECT base_sha256 FROM slides WHERE id IN (SELECT slide_id FROM proposals)"""
+        "SELECT base_sha256 FROM examinations CROSS JOIN slides ON examination_id = examinations.id WHERE open"
     )
     return {sha256 for (sha256,) in rows}
 

@@ -7,7 +7,7 @@ from typing import Self
 
 from smearbox.exam.tally import Suspect, Verdict
 from smearbox.exam.terms import LifeStage
-from smearbox.vision.detection import Box, Detection
+from smearbox.vision.detection import Box, Detection, Look
 
 
 class Manner(StrEnum):
@@ -69,6 +69,29 @@ def add_suspect(
         (field_id, object_key, found.score, *found.box, found.stage, near_miss),
     ).fetchone()
     return int(suspect_id)
+
+
+def keep_look(connection: sqlite3.Connection, suspect_id: int, bundle_sha256: str, look: Look | None) -> None:
+    """Keep what a bundle's two networks made of a suspect, to learn from. A bundle with one network gives no look."""
+    if look:
+        row = suspect_id, bundle_sha256, look.first_score, look.features.astype("<f2").tobytes()
+        connection.execute("INSERT OR REPLACE INTO looks VALUES (?, ?, ?, ?)", row)
+
+
+def unjudged_suspects(connection: sqlite3.Connection) -> list[StoredSuspect]:
+    """The undecided suspects that a migration made of proposals, in the order of their fields."""
+    rows = connection.execute(
+        "SELECT suspects.* FROM unjudged CROSS JOIN suspects ON id = suspect_id WHERE verdict IS NULL ORDER BY field_id"
+    )
+    return [StoredSuspect.from_row(row) for row in rows]
+
+
+def forget_unjudged(connection: sqlite3.Connection) -> None:
+    connection.execute("DELETE FROM unjudged")
+
+
+def remove_suspect(connection: sqlite3.Connection, suspect_id: int) -> None:
+    connection.execute("DELETE FROM suspects WHERE id = ?", (suspect_id,))
 
 
 def add_mark(connection: sqlite3.Connection, field_id: int, box: Box, missed_score: float | None = None) -> int:
@@ -135,16 +158,6 @@ def suspects_of(connection: sqlite3.Connection, slide_id: int, from_field_id: in
         (slide_id, from_field_id),
     )
     return [StoredSuspect.from_row(row) for row in rows]
-
-
-def score_in_place(connection: sqlite3.Connection, slide_id: int, place: int) -> float:
-    """The score of a slide's object in this place from the best, or 0 if it has fewer."""
-    row = connection.execute(
-        """SELECT max(score) AS best FROM suspects JOIN fields ON fields.id = field_id
-           WHERE slide_id = ? AND NOT marked GROUP BY object_key ORDER BY best DESC LIMIT 1 OFFSET ?""",
-        (slide_id, place - 1),
-    ).fetchone()
-    return float(row["best"]) if row else 0.0
 
 
 def suspects_in(connection: sqlite3.Connection, field_id: int) -> list[StoredSuspect]:

@@ -10,7 +10,6 @@ from smearbox.exam.thresholds import Thresholds
 from smearbox.reading.ledger import Ledger
 from smearbox.records.examinations import Examination, Patient, find_examination, has_fields
 from smearbox.records.fields import cues_of, fields_of
-from smearbox.records.proposals import unjudged_of
 from smearbox.records.results import SignedResult, results_of
 from smearbox.records.slides import Slide, find_slide, slides_of
 from smearbox.records.suspects import suspects_of
@@ -41,7 +40,7 @@ class Case:
     def load(cls, connection: sqlite3.Connection, serial: int, thresholds: Thresholds) -> Self:
         examination = found(find_examination(connection, serial))
         slides = tuple(
-            AssessedSlide.of(slide, load_ledger(connection, slide), examination.patient, thresholds)
+            AssessedSlide.of(slide, load_ledger(connection, slide, thresholds), examination.patient, thresholds)
             for slide in slides_of(connection, serial)
         )
         return cls(examination, slides, tuple(results_of(connection, serial)))
@@ -60,15 +59,13 @@ class Case:
         return self.results[-1] if self.results else None
 
 
-def load_ledger(connection: sqlite3.Connection, slide: Slide) -> Ledger:
-    ledger = Ledger(slide.film, slide.performance, slide.own_scores)
+def load_ledger(connection: sqlite3.Connection, slide: Slide, thresholds: Thresholds) -> Ledger:
+    ledger = Ledger(slide.film, slide.performance, slide.own_scores, thresholds.review_size)
     cues = cues_of(connection, slide.id)
     for field in fields_of(connection, slide.id):
         ledger.add_field(field.id, field.area_mm2, field.cells, field.wrong_scale, cues[field.id])
     for sight in suspects_of(connection, slide.id):
         ledger.add_sight(sight.field_id, sight.object_key, sight.suspect)
-    for field_id, object_key in unjudged_of(connection, slide.id):
-        ledger.add_unjudged(field_id, object_key)
     return ledger
 
 

@@ -1,12 +1,12 @@
-"""Count one slide: pictures in, stored fields out."""
+"""Count one slide: pictures from any source in, stored fields out."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import cast
 
-from smearbox.exam.tally import Suspect
 from smearbox.exam.terms import Film, Label
-from smearbox.exam.thresholds import DEFAULTS, Thresholds
+from smearbox.exam.thresholds import Thresholds
 from smearbox.reading.ledger import cells_in
 from smearbox.reading.outcome import Reading, Sighting
 from smearbox.reading.registration.field_state import FieldStateError
@@ -15,19 +15,12 @@ from smearbox.records.database import Database
 from smearbox.records.examinations import find_examination
 from smearbox.records.fields import NewField, add_field, traces_of
 from smearbox.records.pictures import Pictures, encode
-from smearbox.records.proposals import (
-    StoredProposal,
-    add_proposals,
-    give_up_picture_without_suspect,
-    keep_look,
-    remove_proposal,
-)
 from smearbox.records.slides import Slide, find_slide
-from smearbox.records.suspects import add_suspect, score_in_place
-from smearbox.station.bench.state import PressResult
+from smearbox.records.suspects import add_suspect, keep_look
 from smearbox.station.case import AssessedSlide, load_ledger
+from smearbox.station.models.detectors import Models
 from smearbox.station.refusals import Refusal, RefusedError, found
-from smearbox.station.trailing import JudgedProposal
+from smearbox.station.sources import Source
 from smearbox.vision.calibration import Calibration
 from smearbox.vision.detection import Box, Detection, Picture
 from smearbox.vision.detector import Detector
@@ -36,11 +29,18 @@ from smearbox.vision.normalise import resample
 
 # Light resolves about 0.2 um, so a finer picture would only fill the card.
 _FINEST_STORED_UM_PER_PX = 0.1
-# A thin film's threshold is high, for counting. Under a stain that the model does not know, hardly a parasite may reach
-# it, and without near misses the reader would have nothing to review and the box nothing to learn from.
-_LEAST_NEAR_MISS = 0.1
-# For a slide that has had only photos so far. Each of them brings its own scale.
-_NO_CAMERA = Calibration(um_per_px=1.0)
+
+
+@dataclass(frozen=True)
+class Shot:
+    """A picture to count. One from a `file` has its own `um_per_px`, and a `press_key` is stored with its field."""
+
+    picture: Picture
+    source: Source
+    moving: bool = False
+    press_key: str | None = None
+    um_per_px: float | None = None
+    file: str | None = None
 
 
 class SlideCounter:
@@ -49,19 +49,18 @@ class SlideCounter:
         slide: Slide,
         database: Database,
         pictures: Pictures,
+        models: Models,
         thresholds: Thresholds,
         dust: dict[Film, DustWatch],
-        *,
-        trailing: bool = True,
     ) -> None:
-        self._trailing = trailing
         self.slide = slide
         self._database = database
         self._pictures = pictures
+        self._models = models
         self._thresholds = thresholds
         self._dust = dust
         self._reader: SlideReader | None = None
-        self._reading_with: tuple[Detector, Calibration] | None = None
+        self._reading_with: tuple[Detector, Calibration | None] | None = None
         self.refresh()
 
     @property
@@ -73,7 +72,7 @@ class SlideCounter:
         with self._database.read() as connection:
             self.slide = found(find_slide(connection, self.slide.id))
             self.examination = found(find_examination(connection, self.slide.serial))
-            self._ledger = load_ledger(connection, self.slide)
+            self._ledger = load_ledger(connection, self.slide, self._thresholds)
         # Fields only ever go from the end, and taking one back is quicker than covering a long slide again.
         if self._reader and self._reader.fields == self._ledger.fields + 1:
             self._reader.undo()
@@ -81,11 +80,13 @@ class SlideCounter:
             self._reader = None
         self._assess()
 
-    def reader(self, detector: Detector, calibration: Calibration) -> SlideReader:
+    def reader(self, source: Source) -> SlideReader:
         """A reader that knows the film covered so far."""
-        kept = self._reading_with
+        detector, kept = self._models.detector_of(self.slide), self._reading_with
+        # A file needs no calibration, so the camera's reader serves it.
+        calibration = source.calibration or (kept[1] if kept else None)
         if not (self._reader and kept and kept[0] is detector and kept[1] is calibration):
-            reader = SlideReader(detector, calibration, dust=self._dust[self.slide.film], trailing=self._trailing)
+            reader = SlideReader(detector, calibration, dust=self._dust[self.slide.film])
             try:
                 with self._database.read() as connection:
                     reader.restore(traces_of(connection, self.slide.id))
@@ -97,78 +98,37 @@ class SlideCounter:
             self._reader, self._reading_with = reader, (detector, calibration)
         return self._reader
 
-    def count(
-        self, picture: Picture, detector: Detector, calibration: Calibration, *, moving: bool, press_key: str | None
-    ) -> tuple[Reading, PressResult]:
-        """Read a picture, and store what it adds. Film is covered only once it is stored."""
-        if not calibration.fits(picture):
+    def count(self, shot: Shot) -> tuple[Reading, Sequence[Sighting]]:
+        """Read a picture and store what it adds. Returns the reading, with its suspects and near misses."""
+        if shot.source.calibration and not shot.source.calibration.fits(shot.picture):
             raise RefusedError(Refusal.CAMERA_CHANGED)
-        reader = self.reader(detector, calibration)
-        reading = reader.sweep(picture) if moving else reader.press(picture)
-        attempt = PressResult(reason=reading.reason, hint=reading.hint, strong_suspect=reading.strong_suspect)
+        if not self._ledger.fields and self.slide.set_up != shot.source.set_up:
+            with self._database.write() as connection:
+                self._models.provide_slide(connection, self.slide.serial, self.slide.film, shot.source.set_up)
+            self.refresh()
+        reader = self.reader(shot.source)
+        reading = (reader.sweep if shot.moving else reader.press)(shot.picture, shot.um_per_px)
         if not reading.used:
-            return reading, attempt
-        field_id = self._store(picture, calibration.um_per_px, reading, moving, press_key)
+            return reading, ()
+        suspects = self._ledger.add_reading(reading, partial(self._store, shot, reading))
+        # Film is covered only once it is stored.
         reader.commit(reading)
         self._assess()
-        return reading, replace(attempt, field=field_id, cells=cells_in(reading, self.slide.film))
+        return reading, suspects
 
-    def count_photo(
-        self, picture: Picture, detector: Detector, um_per_px: float, *, moving: bool, press_key: str, source: str
-    ) -> Reading:
-        """Count a picture from the file `source`, which owes nothing to the box's camera and its set-up."""
-        reader = self.reader(detector, self._reading_with[1] if self._reading_with else _NO_CAMERA)
-        reading = reader.sweep(picture, um_per_px) if moving else reader.press(picture, um_per_px)
-        if reading.used:
-            self._store(picture, um_per_px, reading, moving, press_key, source)
-            reader.commit(reading)
-            self._assess()
-        return reading
+    def in_view(self) -> list[Detection]:
+        """The counted objects in the picture that was read last."""
+        return self._reader.counted_in_view() if self._reader else []
 
-    def with_suspects(self, attempt: PressResult) -> PressResult:
-        """A press's news, with what the second look has made of its field so far."""
-        if attempt.field is None:
-            return attempt
-        ledger = self._ledger
-        return replace(
-            attempt, suspects=ledger.first_seen_in(attempt.field), unjudged=ledger.unjudged_in(attempt.field)
-        )
-
-    def take_in(self, settled: Sequence[tuple[StoredProposal, Suspect | None]]) -> None:
-        """Take in what `store_opinions` has stored of this slide."""
-        for proposal, suspect in settled:
-            self._ledger.add_unjudged(proposal.field_id, proposal.object_key, -1)
-            if suspect:
-                self._ledger.add_sight(proposal.field_id, proposal.object_key, suspect)
-        self._assess()
-
-    def in_view(self) -> tuple[dict[int, Detection], list[Detection]]:
-        """The counted objects by their keys, and the proposals that wait, in the picture that was read last."""
-        counted, unjudged = {}, []
-        for key, seen in (self._reader.counted_in_view() if self._reader else {}).items():
-            if seen.label is not Label.PARASITE or self._ledger.score_of(key):
-                counted[key] = seen
-            elif self._ledger.is_unjudged(key):
-                unjudged.append(seen)
-        return counted, unjudged
-
-    def _store(
-        self,
-        picture: Picture,
-        um_per_px: float,
-        reading: Reading,
-        moving: bool,
-        press_key: str | None,
-        source: str | None = None,
-    ) -> int:
-        suspects = self._ledger.suspects_in(reading)
+    def _store(self, shot: Shot, reading: Reading, suspects: Sequence[Sighting]) -> tuple[int, list[int]]:
+        picture, calibration = shot.picture, shot.source.calibration
+        um_per_px = shot.um_per_px or found(calibration).um_per_px
         zoom = min(1.0, um_per_px / _FINEST_STORED_UM_PER_PX)
         size = round(picture.shape[1] * zoom), round(picture.shape[0] * zoom)
         # A sweep takes thousands of small steps, and only those with a suspect will be looked at.
-        pictured = suspects or reading.proposals or not moving
+        pictured = suspects or not shot.moving
         name = self._pictures.add(encode(resample(picture, size))) if pictured else None
         others = [_zoomed(other, zoom) for seen in reading.sightings if (other := self._as_other_object(seen))]
-        proposals = [(_zoomed(detection, zoom), key, crop) for detection, key, crop in reading.proposals]
         field = NewField(
             area_mm2=reading.new_area_mm2,
             cells=cells_in(reading, self.slide.film),
@@ -179,16 +139,18 @@ class SlideCounter:
             trace=reading.state,
             cues=reading.cues,
             other_objects=others if name else (),
-            press_key=press_key,
-            source=source,
+            press_key=shot.press_key,
+            source=shot.file,
             wrong_scale=reading.wrong_scale,
         )
+        ids = []
         with self._database.write() as connection:
             field_id = add_field(connection, self.slide.id, field)
-            ids = [add_suspect(connection, field_id, _zoomed(seen.detection, zoom), seen.key) for seen in suspects]
-            add_proposals(connection, self.slide.id, field_id, proposals, swept=moving)
-        self._ledger.add_reading(reading, field_id, ids)
-        return field_id
+            for seen in suspects:
+                suspect, near_miss = _zoomed(seen.detection, zoom), self._ledger.misses(seen)
+                ids.append(add_suspect(connection, field_id, suspect, seen.key, near_miss=near_miss))
+                keep_look(connection, ids[-1], self.slide.base_sha256, suspect.look)
+        return field_id, ids
 
     def _as_other_object(self, seen: Sighting) -> Detection | None:
         """A cell, or a suspect that an earlier field holds."""
@@ -199,32 +161,6 @@ class SlideCounter:
 
     def _assess(self) -> None:
         self.assessed = AssessedSlide.of(self.slide, self._ledger, self.examination.patient, self._thresholds)
-
-
-def store_opinions(
-    database: Database, pictures: Pictures, slide: Slide, judged: Sequence[JudgedProposal]
-) -> list[tuple[StoredProposal, Suspect | None]]:
-    """Settle the proposals that still wait, and return each with the suspect or near miss that it became, if any."""
-    settled: list[tuple[StoredProposal, Suspect | None]] = []
-    with database.write(repeatable=True) as connection:
-        least = threshold = slide.performance.threshold
-        if slide.film is Film.THIN:
-            least = min(threshold, max(_LEAST_NEAR_MISS, score_in_place(connection, slide.id, DEFAULTS.review_size)))
-        for proposal, opinion in judged:
-            if not remove_proposal(connection, proposal):
-                continue
-            suspect = None
-            if opinion.score >= least:
-                final, near_miss = opinion.revise(proposal.detection), opinion.score < threshold
-                suspect_id = add_suspect(connection, proposal.field_id, final, proposal.object_key, near_miss=near_miss)
-                suspect = Suspect(suspect_id, final.score, near_miss=near_miss)
-                keep_look(connection, suspect.id, slide.base_sha256, proposal.detection.score, opinion.features)
-            settled.append((proposal, suspect))
-        swept = {proposal.field_id for proposal, _ in settled if proposal.swept}
-        unneeded = [give_up_picture_without_suspect(connection, field_id) for field_id in swept]
-    for name in filter(None, unneeded):
-        pictures.remove(name)
-    return settled
 
 
 def _zoomed(detection: Detection, zoom: float) -> Detection:

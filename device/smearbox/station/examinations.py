@@ -10,7 +10,6 @@ from smearbox.exam.assessment import Assessment
 from smearbox.exam.density import Density
 from smearbox.exam.limit import is_low_enough
 from smearbox.exam.objections import Objection, Query, objections, queries
-from smearbox.exam.result import Method
 from smearbox.exam.signing import (
     Answers,
     adds_the_count,
@@ -26,7 +25,6 @@ from smearbox.records.examinations import Patient, change_patient, local_time, r
 from smearbox.records.results import ChangedDetail, Correction, SignedResult, add_result
 from smearbox.station.case import Case, is_empty, open_examination
 from smearbox.station.refusals import Refusal, RefusedError
-from smearbox.station.trailing import TrailingLook
 from smearbox.station.transactions import Transaction, Transactions
 from smearbox.translations import N_
 
@@ -80,10 +78,8 @@ def patient_fingerprint(case: Case) -> str:
 class Examinations:
     """The use cases of an examination's record. Each change is one transaction, with its entry in the audit trail."""
 
-    def __init__(
-        self, changes: Transactions, second_look: TrailingLook, thresholds: Thresholds, *, on_signed: Callable[[], None]
-    ) -> None:
-        self._second_look, self._on_signed = second_look, on_signed
+    def __init__(self, changes: Transactions, thresholds: Thresholds, *, on_signed: Callable[[], None]) -> None:
+        self._on_signed = on_signed
         self._changes = changes
         self._thresholds = thresholds
 
@@ -113,8 +109,6 @@ class Examinations:
 
     def sign(self, serial: int, answers: Answers, signature: Signature, *, examined_at: datetime | None = None) -> None:
         """Sign an examination's first result, add its pending count, or amend it."""
-        if answers.method is not Method.EYE:
-            self._second_look.catch_up(serial)
         with self._changes.transaction() as transaction:
             case = Case.load(transaction.connection, serial, self._thresholds)
             _check_unchanged(case, signature)
@@ -212,8 +206,6 @@ def _check_unchanged(case: Case, signature: Signature) -> None:
 
 def _check_rules(case: Case, signed: SignedResult, despite: Collection[Query]) -> None:
     former, result = case.result, signed.result
-    if result.method is not Method.EYE and any(film.unjudged for film in _films(case)):
-        raise RefusedError(Refusal.SECOND_LOOK)
     if former and not signed.amendment and (signed.changed_details or not adds_the_count(result, former.result)):
         raise RefusedError(Refusal.AMENDMENT_NEEDS_REASON)
     if standing := objections(result, _films(case)):

@@ -19,7 +19,6 @@ class Refusal(StrEnum):
     MODEL = "model"
     MODEL_CHANGED = "model-changed"
     COVERAGE_LOST = "coverage-lost"
-    SECOND_LOOK = "second-look"
     STORAGE = "storage"
     SIMULATED = "simulated"
     NOTHING_TO_UNDO = "nothing-to-undo"

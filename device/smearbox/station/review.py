@@ -10,17 +10,17 @@ from pathlib import Path
 
 from smearbox.exam.sample import sample_in_force
 from smearbox.exam.tally import Verdict
-from smearbox.exam.terms import Film, Label, LifeStage
+from smearbox.exam.terms import Film, LifeStage
 from smearbox.exam.thresholds import Thresholds
 from smearbox.records.fields import Field, fields_of, find_field, other_objects_in
 from smearbox.records.pictures import Pictures
-from smearbox.records.proposals import keep_look
 from smearbox.records.slides import Slide, find_slide
 from smearbox.records.suspects import (
     Manner,
     StoredSuspect,
     add_mark,
     find_suspect,
+    keep_look,
     set_stage,
     set_verdict,
     suspects_in,
@@ -29,9 +29,8 @@ from smearbox.records.suspects import (
     undo_bulk,
 )
 from smearbox.station.case import Case, open_slide
-from smearbox.station.models.detectors import Models
+from smearbox.station.models.detectors import Models, look_again
 from smearbox.station.refusals import Refusal, RefusedError, found
-from smearbox.station.trailing import TrailingLook
 from smearbox.station.transactions import Transactions
 from smearbox.translations import N_
 from smearbox.vision.detection import Box, Detection
@@ -83,10 +82,9 @@ class Review:
         changes: Transactions,
         pictures: Pictures,
         models: Models,
-        second_look: TrailingLook,
         thresholds: Thresholds,
     ) -> None:
-        self._models, self._second_look = models, second_look
+        self._models = models
         self._shown: deque[int] = deque(maxlen=_SHOWN_REMEMBERED)
         self._changes, self._pictures, self._thresholds = changes, pictures, thresholds
 
@@ -139,9 +137,6 @@ class Review:
         manner = Manner.BULK if len(set(suspect_ids)) > 1 else manner
         bulk = 1 + secrets.randbelow(_BULK_NUMBERS) if manner is Manner.BULK else None
         samples: dict[int, set[int]] = {}
-        with self._changes.read() as connection:
-            field_ids = {found(find_suspect(connection, suspect_id)).field_id for suspect_id in suspect_ids}
-        self._require_second_look(field_ids)
         shown = set(self._shown)
         with self._changes.transaction() as transaction:
             connection = transaction.connection
@@ -196,7 +191,6 @@ class Review:
 
         `point` is in shares of the picture's width and height.
         """
-        self._require_second_look([field_id])
         with self._changes.transaction() as transaction:
             connection = transaction.connection
             field, slide = _open_field(connection, field_id)
@@ -217,12 +211,6 @@ class Review:
                 set_stage(connection, suspect_id, stage)
             return suspect_id
 
-    def _require_second_look(self, field_ids: Collection[int]) -> None:
-        with self._changes.read() as connection:
-            serials = {_open_field(connection, field_id)[1].serial for field_id in field_ids}
-        for serial in serials:
-            self._second_look.require(serial)
-
     def _add_mark(self, connection: sqlite3.Connection, slide: Slide, field: Field, box: Box) -> int:
         """Add a missed parasite, with what the slide's model makes of that place if it can still be asked."""
         detector = None
@@ -230,12 +218,9 @@ class Review:
             detector = self._models.detector_of(slide)
         if not (detector and field.picture) or (picture := self._pictures.read(field.picture)) is None:
             return add_mark(connection, field.id, box)
-        view = detector.look(picture, field.um_per_px)
-        first_score, opinion = detector.look_at(view, Detection(Label.PARASITE, 1, box))
-        score = 0.0 if first_score is None else opinion.score if opinion else first_score
-        suspect_id = add_mark(connection, field.id, box, score)
-        if opinion:
-            keep_look(connection, suspect_id, slide.base_sha256, opinion.first_score, opinion.features)
+        seen = look_again(detector, detector.look(picture, field.um_per_px), box)
+        suspect_id = add_mark(connection, field.id, box, seen.score)
+        keep_look(connection, suspect_id, slide.base_sha256, seen.look)
         return suspect_id
 
     def _sampled(self, connection: sqlite3.Connection, serial: int) -> set[int]:

@@ -3,7 +3,7 @@
 import logging
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import Self, TypeVar
@@ -14,10 +14,9 @@ from smearbox.hardware.clock import Clock
 from smearbox.hardware.feedback import Feedback
 from smearbox.reading.outcome import Reading
 from smearbox.records.database import Database
-from smearbox.records.faults import StorageError, StorageFault
+from smearbox.records.faults import StorageError
 from smearbox.records.fields import field_of_press
 from smearbox.records.pictures import Pictures
-from smearbox.records.slides import Slide
 from smearbox.station.bench.bench import Bench, StationSettings
 from smearbox.station.bench.live import LiveView
 from smearbox.station.bench.optics import Optics
@@ -29,6 +28,7 @@ from smearbox.station.examinations import Examinations
 from smearbox.station.models.detectors import Models
 from smearbox.station.models.installer import ModelInstaller
 from smearbox.station.models.learning import Learning
+from smearbox.station.models.unjudged import judge_leftovers
 from smearbox.station.office.assurance import QualityAssurance
 from smearbox.station.office.backups import Backups
 from smearbox.station.office.reporting import Reporting
@@ -39,7 +39,6 @@ from smearbox.station.photos.uploads import Photos
 from smearbox.station.refusals import Refusal, RefusedError
 from smearbox.station.review import Review
 from smearbox.station.storage import StorageWatch
-from smearbox.station.trailing import JudgedProposal, TrailingLook
 from smearbox.station.transactions import Transactions
 from smearbox.station.worker import Worker
 from smearbox.vision.detection import Picture
@@ -76,6 +75,7 @@ class Station:
         self.storage, self.optics = storage, optics
         self.thresholds, self.simulated = settings.thresholds, settings.simulated
         self.physical_presses = 0
+        self._pictures = pictures
         self._database, self._models, self._clock, self._on_bench = database, models, clock, on_bench
         self._stage = stage = Bench(
             database=database,
@@ -93,7 +93,6 @@ class Station:
         self._chores_at_s = self._tried_at_s = -math.inf
 
         self.bench = BenchFeed()
-        self.second_look = TrailingLook(database, models, self._hand_in)
         self.live = LiveView(on_wanted=self._worker.nudge)
         self.changes = changes = Transactions(database, storage, clock, turn=self._turn, follow=stage.follow_records)
         self.slides = Slides(
@@ -110,9 +109,9 @@ class Station:
         counting = PhotoCounting(
             changes, database, pictures, models, self.thresholds, counter_on_stage=stage.counter_of
         )
-        self.photos = Photos(changes, counting, inbox, storage, self.second_look)
-        self.examinations = Examinations(changes, self.second_look, self.thresholds, on_signed=self.learning.wake)
-        self.review = Review(changes, pictures, models, self.second_look, self.thresholds)
+        self.photos = Photos(changes, counting, inbox, storage)
+        self.examinations = Examinations(changes, self.thresholds, on_signed=self.learning.wake)
+        self.review = Review(changes, pictures, models, self.thresholds)
         self.set_up = GuidedSetUp(changes, stage, optics, self._viewfinder.take_still)
         self.staff = Staff(changes, database, clock, presses=lambda: self.physical_presses, idle_s=lambda: self.idle_s)
         self.installer = ModelInstaller(database, pictures, self.staff, self.paused)
@@ -128,16 +127,13 @@ class Station:
         self._viewfinder.start()
         self._when_free()
         self._worker.start()
-        self.second_look.start()
         self.learning.start()
         return self
 
     def __exit__(self, *_exception: object) -> None:
         self.photos.close()
         self.learning.close()
-        self.second_look.close()
         self._worker.close()
-        self.live.close()
         self._viewfinder.close()
         self.storage.close()
         self._database.close()
@@ -154,20 +150,9 @@ class Station:
             "storage": self.storage.fault or "ok",
         }
 
-    def press(self, slide_id: int, press_key: str | None = None, *, wait: bool = True) -> PressResult:
-        """Count the field in view. Returns once it is stored and, with `wait`, has had its second look.
-
-        A `press_key` that comes again counts once.
-        """
-        if self.bench.state.obstacle is Refusal.WHICH_SLIDE:
-            self.slides.identify_for_starter(slide_id)
-        attempt = self._answered_before(slide_id, press_key) or self._press(slide_id, press_key).result()
-        on_stage = self.bench.state.on_stage
-        if not (wait and on_stage and (attempt.unjudged or on_stage.assessed.tally.unjudged)):
-            return attempt
-        self.second_look.catch_up(on_stage.examination.serial)
-        with self._turn():
-            return self._stage.with_suspects(attempt)
+    def press(self, slide_id: int, press_key: str | None = None) -> PressResult:
+        """Count the field in view, and return once it is stored. A `press_key` that comes again counts once."""
+        return self._answered_before(slide_id, press_key) or self._press(slide_id, press_key).result()
 
     def on_button(self, press: Press) -> None:
         """Take a press from the button's thread, which must not wait. The buzzer and the page tell its outcome."""
@@ -191,6 +176,7 @@ class Station:
                 with suppress(RefusedError, StorageError), self._reporting():
                     self._models.reload()
                     self._stage.start_afresh()
+                    self._take_up_records()
                 self.learning.wake()
 
     def _answered_before(self, slide_id: int | None, press_key: str | None) -> PressResult | None:
@@ -236,15 +222,6 @@ class Station:
 
         return self._worker.submit(attend)
 
-    def _hand_in(self, slide: Slide, judged: Sequence[JudgedProposal]) -> None:
-        def job() -> None:
-            if self.storage.fault is StorageFault.DAMAGED:
-                raise RefusedError(Refusal.STORAGE)
-            with self._reporting():
-                self._stage.take_opinions(slide, judged)
-
-        self._worker.submit(job).result()
-
     @contextmanager
     def _turn(self) -> Iterator[None]:
         with self._worker.turn(), self._reporting():
@@ -289,10 +266,15 @@ class Station:
         self._models.load_missing()
         self.photos.tidy()
         if not self._follows_records:
-            self._stage.follow_records()
-            self._follows_records = True
+            self._take_up_records()
         if self.storage.short_of_room:
             self.storage.make_room()
+
+    def _take_up_records(self) -> None:
+        if not self.storage.fault:
+            judge_leftovers(self._database, self._pictures, self._models)
+        self._stage.follow_records()
+        self._follows_records = True
 
     def _sweep(self, frame: Picture) -> None:
         if self.storage.fault:
@@ -304,7 +286,7 @@ class Station:
             self._show(frame, reading)
 
     def _show(self, picture: Picture, reading: Reading) -> None:
-        self.live.show(picture, *self._stage.in_view(), reading.focus)
+        self.live.show(picture, self._stage.in_view(), reading.focus)
 
     def _preview(self, frame: Picture) -> None:
         detector = self._stage.detector()
@@ -327,8 +309,6 @@ class Station:
         )
         self._on_bench(bench)
         self.bench.post(bench)
-        if bench.on_stage and bench.on_stage.assessed.tally.unjudged and not bench.storage_fault:
-            self.second_look.wake()
 
 
 def _log_failure(error: BaseException | None) -> None:

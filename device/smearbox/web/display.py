@@ -25,8 +25,7 @@ class Next(StrEnum):
 
 
 _NEXT = {
-    **dict.fromkeys((Step.KEEP_GOING, Step.LOWER_LIMIT, Step.COUNT_CELLS, Step.SECOND_LOOK), Next.COUNT),
-    Step.POOR_FILM: Next.COUNT,
+    **dict.fromkeys((Step.KEEP_GOING, Step.LOWER_LIMIT, Step.COUNT_CELLS, Step.POOR_FILM), Next.COUNT),
     **dict.fromkeys((Step.REVIEW, Step.SETTLE_UNSURE, Step.REVIEW_SAMPLE), Next.REVIEW),
     **dict.fromkeys((Step.COUNT_ON_THIN, Step.READ_THICK), Next.OTHER_FILM),
     **dict.fromkeys((Step.READ_BY_EYE, Step.CHECK_BY_EYE), Next.SIGN),
@@ -50,7 +49,7 @@ def display(bench: BenchState) -> dict[str, Any]:
     shown = {"faults": messages.faults(bench), "layout": f"{bench.set_up} {bench.storage_fault}"}
     if bench.on_stage is None:
         return shown
-    assessed = bench.on_stage.lately or bench.on_stage.assessed
+    assessed = bench.on_stage.assessed
     code = bench.on_stage.examination.patient.patient_code
     news, tone = messages.news(bench.attempt) if bench.attempt else ("", "")
     return shown | {
@@ -72,7 +71,6 @@ def slide_texts(assessed: AssessedSlide) -> dict[str, str]:
         "advice": messages.advice(found),
         "go_on": gettext(go_on) if go_on else "",
         "unchecked": messages.unchecked(found),
-        "second_look": messages.second_look(found),
         "film_faults": messages.film_faults(found),
         "standard_fields": words.fields_text(found.standard_fields),
         "cells": words.whole(found.cells),

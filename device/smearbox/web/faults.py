@@ -15,7 +15,7 @@ from smearbox.web.services import services
 blueprint = Blueprint("faults", __name__)
 
 _STATUS = {Refusal.NOT_FOUND: 404} | dict.fromkeys(
-    (Refusal.CAMERA, Refusal.MODEL, Refusal.SECOND_LOOK, Refusal.STORAGE, Refusal.STOPPING), 503
+    (Refusal.CAMERA, Refusal.MODEL, Refusal.STORAGE, Refusal.STOPPING), 503
 )
 
 
@@ -45,8 +45,6 @@ def damaged() -> ResponseReturnValue:
 
 @blueprint.app_errorhandler(RefusedError)
 def _refused(error: RefusedError) -> ResponseReturnValue:
-    if error.refusal is Refusal.SECOND_LOOK and request.method == "GET" and not request.path.startswith("/api/"):
-        return render_template("review/waiting.html"), 503, {"Refresh": "1"}
     return _answer(gettext(messages.REFUSALS[error.refusal]), error.refusal, _STATUS.get(error.refusal, 409))
 
 

@@ -55,7 +55,6 @@ REFUSALS = {
     Refusal.MODEL: N_("The model for this film is damaged, so the box cannot count it. Read it by eye."),
     Refusal.MODEL_CHANGED: N_("This film was begun with another model. Sign it as it is, or count it again."),
     Refusal.COVERAGE_LOST: N_("The box cannot tell which film it has covered. Sign it as it is, or count it again."),
-    Refusal.SECOND_LOOK: N_("The box is still taking its second look at this slide. Try again in a moment."),
     Refusal.STORAGE: N_("Not counted: the box cannot write to its card."),
     Refusal.SIMULATED: N_("Simulated and real fields cannot go into one examination. Start a new slide."),
     Refusal.NOTHING_TO_UNDO: N_("There is no field to undo."),
@@ -92,7 +91,6 @@ _STEPS = {
     Step.KEEP_GOING: N_("%(percent)d%% of a negative examination; keep going"),
     Step.LOWER_LIMIT: N_("The detection limit is still %(limit)d/µL; keep going"),
     Step.POOR_FILM: N_("The box can give no negative on film like this."),
-    Step.SECOND_LOOK: N_("Wait: the box is taking its second look"),
     Step.COUNT_ON_THIN: N_("Very dense: count on the thin film"),
     Step.READ_BY_EYE: N_("More film will not settle it: read this slide by eye"),
     Step.CHECK_OBJECTIVE: N_(
@@ -165,10 +163,6 @@ def unchecked(assessment: Assessment) -> str:
     return str(gettext("The detection limit is not yet checked on this microscope."))
 
 
-def second_look(assessment: Assessment) -> str:
-    return str(gettext("Second look: %(count)d to go", count=assessment.unjudged)) if assessment.unjudged else ""
-
-
 def density(found: Density | None) -> str:
     if found is None:
         return ""
@@ -186,8 +180,6 @@ def news(attempt: PressResult) -> tuple[str, str]:
         return gettext(HINTS[attempt.hint]), "bad"
     if attempt.strong_suspect:
         return gettext("Strong suspect under the objective"), "bad"
-    if attempt.field and attempt.unjudged:
-        return gettext("Counted. Cells: %(cells)d.", cells=attempt.cells), "good"
     if attempt.field:
         counted = gettext("Counted. Cells: %(cells)d. Suspects: %(new)d.", cells=attempt.cells, new=attempt.suspects)
         return counted, "good"

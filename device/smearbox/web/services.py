@@ -16,9 +16,6 @@ from smearbox.station.case import AssessedSlide, Case
 from smearbox.station.refusals import found
 from smearbox.station.station import Station
 
-# A page would rather say that the second look is behind than stay blank.
-_PAGE_PATIENCE_S = 2.0
-
 
 @dataclass(frozen=True)
 class Services:
@@ -39,24 +36,14 @@ class Services:
         """The host, unless that is a laptop."""
         return self.host if isinstance(self.host, Box) else None
 
-    def case(self, serial: int, patience_s: float = _PAGE_PATIENCE_S) -> Case:
-        """An examination, once the second look has caught up with it or the patience has run out."""
-        self.station.second_look.catch_up(serial, patience_s)
+    def case(self, serial: int) -> Case:
         with self.database.read() as connection:
             return Case.load(connection, serial, self.station.thresholds)
 
-    def slide(self, slide_id: int, patience_s: float = _PAGE_PATIENCE_S) -> tuple[Case, AssessedSlide]:
-        case = self.case(self._serial_of(slide_id), patience_s)
-        return case, next(assessed for assessed in case.slides if assessed.slide.id == slide_id)
-
-    def judged_slide(self, slide_id: int, patience_s: float = _PAGE_PATIENCE_S) -> tuple[Case, AssessedSlide]:
-        """A slide to review, which is refused while the second look is behind."""
-        self.station.second_look.require(self._serial_of(slide_id), patience_s)
-        return self.slide(slide_id, 0)
-
-    def _serial_of(self, slide_id: int) -> int:
+    def slide(self, slide_id: int) -> tuple[Case, AssessedSlide]:
         with self.database.read() as connection:
-            return found(find_slide(connection, slide_id)).serial
+            case = Case.load(connection, found(find_slide(connection, slide_id)).serial, self.station.thresholds)
+        return case, next(assessed for assessed in case.slides if assessed.slide.id == slide_id)
 
 
 def services() -> Services:

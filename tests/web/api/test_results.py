@@ -7,7 +7,7 @@ from smearbox.exam.terms import Film
 from smearbox.hardware.fakes import FakeCamera
 from smearbox.simulation.camera import SimulatedCamera, Tour
 from smearbox.simulation.slide import SimulatedSlide
-from stations import SHORT, running, wait_for
+from stations import SHORT, running
 
 NEGATIVE_BY_EYE = {"outcome": "negative", "method": "eye"}
 
@@ -56,7 +56,6 @@ def test_under_the_real_thresholds_a_negative_is_signed_after_a_hundred_standard
         assert "method" in box.sign(slide, status=422, outcome="negative")["fields"]
 
         box.press_until(slide, lambda now: now["enough"])
-        wait_for(lambda: box.slide["advice"]["step"] != "second-look")
         box.decide(box.suspects(slide), "rejected")
         assert box.slide["advice"]["step"] == "sign-negative"
         assert box.slide["standard_fields"] >= 100

@@ -48,7 +48,6 @@ class FieldState(BaseModel):
     `links` hold its shift from each earlier field that it was laid on, and `turns` the rest of those poses, as two
     parts of a complex number. `nuclei` and `wrong_scale` are the film gate's. Version 1 has none of these three.
     A sweep's frames overlap so much that only some keep their `relief`, the picture to recognise them by.
-    `suspects` are the keys that it counted, as far as they were judged at once.
     """
 
     model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64", allow_inf_nan=False)
@@ -65,7 +64,6 @@ class FieldState(BaseModel):
     relief: bytes
     nuclei: tuple[Nucleus, ...] = ()
     wrong_scale: PositiveFloat | None = None
-    suspects: tuple[NonNegativeInt, ...] = ()
 
     @field_validator("packed_outline", "packed_objects")
     @classmethod

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -10,20 +9,17 @@ from enum import Enum, auto
 from smearbox.exam.thresholds import DEFAULTS, Thresholds
 from smearbox.hardware.clock import Clock
 from smearbox.hardware.feedback import Feedback, Signal
+from smearbox.reading.ledger import cells_in
 from smearbox.reading.outcome import Reading
-from smearbox.reading.proposals import strong_from
 from smearbox.reading.registration.coverage_map import CoverageMap
 from smearbox.records.database import Database
 from smearbox.records.pictures import Pictures
 from smearbox.records.slides import Slide, slide_on_stage
 from smearbox.station.bench.optics import Optics
 from smearbox.station.bench.state import OnStage, PressResult, SlideMode
-from smearbox.station.case import AssessedSlide
-from smearbox.station.counting import SlideCounter, store_opinions
+from smearbox.station.counting import Shot, SlideCounter
 from smearbox.station.models.detectors import Models
 from smearbox.station.refusals import Refusal, RefusedError
-from smearbox.station.trailing import JudgedProposal
-from smearbox.vision.calibration import Calibration
 from smearbox.vision.detection import Detection, Picture
 from smearbox.vision.detector import Detector
 from smearbox.vision.frame_gates import Reason
@@ -31,8 +27,6 @@ from smearbox.vision.frame_gates import Reason
 _FAULTS = (Refusal.CAMERA, Refusal.MODEL, Refusal.STORAGE)
 # How long the page goes on showing what one frame of a sweep had to say.
 _LINGER_S = 1.5
-# A second look that is behind for less than this is not worth a word on the page.
-_JUST_BEHIND_S = 0.8
 # What the camera sees while a slide is being changed, and for how long the reader may stray off the film instead.
 _NO_FILM = (Reason.EMPTY, Reason.DARK, Reason.BURNT_OUT, Reason.NOT_A_FILM, Reason.UNREADABLE)
 _OFF_FILM_IN_A_SWEEP_S, _OFF_FILM_BETWEEN_PRESSES_S = 2.0, 5.0
@@ -92,8 +86,7 @@ class Bench:
         self._counter: SlideCounter | None = None
         self._active_at_s = self._attempt_at_s = -math.inf
         self._off_film_since_s: float | None = None
-        self._counted_since_identified = self._awaits_starter = self._had_enough = False
-        self._lately: tuple[AssessedSlide, float] | None = None
+        self._counted_since_identified = self._awaits_starter = False
 
     @property
     def mode(self) -> SlideMode:
@@ -101,11 +94,7 @@ class Bench:
 
     @property
     def on_stage(self) -> OnStage | None:
-        if self._counter is None:
-            return None
-        assessed, lately = self._counter.assessed, self._lately
-        just_behind = lately and assessed.tally.unjudged and self._clock.elapsed_s() - lately[1] < _JUST_BEHIND_S
-        return OnStage(self._counter.examination, assessed, self._mode, lately[0] if lately and just_behind else None)
+        return self.holding(None) if self._counter else None
 
     def follow_records(self) -> None:
         """Take up the slide that the records have on the stage. A new one is not counted until it is identified."""
@@ -130,24 +119,19 @@ class Bench:
 
     def identify(self, slide_id: int) -> None:
         """The reader says that this slide is the one under the objective."""
-        counter = self._holding(slide_id)
+        self._holding(slide_id)
         self._move(_Trigger.IDENTIFY)
         self._off_film_since_s, self._counted_since_identified = None, False
         self._active_at_s, self.attempt = self._clock.elapsed_s(), None
         # Taking up a long slide's covered film now keeps that wait out of the first press.
         with suppress(RefusedError):
-            counter.reader(*self._ready(slide_id)[1:])
+            self._ready(slide_id).reader(self._optics.source)
 
     def note_start(self, slide_id: int, *, displaced: bool) -> None:
         """Starting a slide identifies it, unless it `displaced` one whose reader may go on pressing the button."""
         if displaced or self._awaits_starter:
             self._active_at_s, self._awaits_starter = self._clock.elapsed_s(), True
         else:
-            self.identify(slide_id)
-
-    def identify_for_starter(self, slide_id: int) -> None:
-        """No page offers to count an unidentified slide, so a call that names a new one comes from its starter."""
-        if self._awaits_starter:
             self.identify(slide_id)
 
     def doubt(self) -> None:
@@ -194,23 +178,19 @@ class Bench:
 
     def count_still(self, slide_id: int | None, picture: Picture, press_key: str | None) -> tuple[Reading, PressResult]:
         started_s = time.perf_counter()
-        reading, attempt, _ = self._count(slide_id, picture, moving=False, press_key=press_key)
-        counter = self._holding(slide_id)
-        attempt = replace(
-            counter.with_suspects(attempt), strong_suspect=False, ms=(time.perf_counter() - started_s) * 1000
-        )
-        now_enough = self._has_become_enough(counter)
+        reading, attempt, now_enough = self._count(slide_id, Shot(picture, self._optics.source, press_key=press_key))
+        attempt = replace(attempt, ms=(time.perf_counter() - started_s) * 1000)
         in_vain = attempt.field is None or reading.wrong_scale
         self._tell(attempt, Signal.REFUSED if in_vain else Signal.ENOUGH if now_enough else Signal.COUNTED)
         return reading, attempt
 
     def count_swept(self, frame: Picture) -> Reading:
         """A sweep ends by itself at enough film, so that the suspects hold still for their review."""
-        reading, attempt, now_enough = self._count(None, frame, moving=True, press_key=None)
+        reading, attempt, now_enough = self._count(None, Shot(frame, self._optics.source, moving=True))
         news = PressResult(
             reason=None if attempt.reason is Reason.REPEAT else attempt.reason,
             hint=attempt.hint,
-            strong_suspect=attempt.strong_suspect,
+            strong_suspect=reading.strong_suspect,
         )
         lingering = self.attempt if self._clock.elapsed_s() - self._attempt_at_s < _LINGER_S else None
         if reading.wrong_scale:
@@ -224,31 +204,6 @@ class Bench:
         elif not lingering:
             self.attempt = None
         return reading
-
-    def take_opinions(self, slide: Slide, judged: Sequence[JudgedProposal]) -> None:
-        """Store what the second look made of some proposals, and tell the reader what follows from it."""
-        counter = self._counter if self._counter and self._counter.slide.id == slide.id else None
-        settled = store_opinions(self._database, self._pictures, slide, judged)
-        if not (counter and settled):
-            return
-        had_enough = counter.enough
-        counter.take_in(settled)
-        self.attempt = self.attempt and counter.with_suspects(self.attempt)
-        if self._mode is not SlideMode.SWEEPING:
-            if self._has_become_enough(counter) and self._mode is SlideMode.READY:
-                self._tell(self.attempt, Signal.ENOUGH)
-        elif counter.enough and not had_enough:
-            self._end_sweep()
-        else:
-            least = strong_from(slide.performance)
-            strong = {proposal.object_key for proposal, suspect in settled if suspect and suspect.score >= least}
-            # On a slow board the stage may have moved on, and the eyepiece would then show nothing.
-            if strong and not strong.isdisjoint(counter.in_view()[0]):
-                self._tell(PressResult(strong_suspect=True), Signal.SUSPECT)
-
-    def with_suspects(self, attempt: PressResult) -> PressResult:
-        """An earlier press's news, with what the second look has made of its field since."""
-        return self._counter.with_suspects(attempt) if self._counter else attempt
 
     def counter_of(self, slide: Slide) -> SlideCounter | None:
         """The counter of this slide if it is on the stage, for its photos."""
@@ -276,17 +231,15 @@ class Bench:
 
     def detector(self) -> Detector | None:
         """The detector that would count a press, if one would be counted."""
-        return None if self.obstacle() else self._ready(None)[1]
+        return None if self.obstacle() else self._models.detector_of(self._holding(None).slide)
 
     def coverage_map(self, slide_id: int) -> CoverageMap:
         """The map counts nothing, so the slide need not be identified."""
-        counter, detector, calibration = self._equipped(slide_id)
-        return counter.reader(detector, calibration).coverage_map()
+        return self._equipped(slide_id).reader(self._optics.source).coverage_map()
 
-    def in_view(self) -> tuple[list[Detection], list[Detection]]:
-        """In the picture that was read last: the counted objects, and the proposals that wait for the second look."""
-        counted, unjudged = self._holding(None).in_view()
-        return list(counted.values()), unjudged
+    def in_view(self) -> list[Detection]:
+        """The counted objects in the picture that was read last."""
+        return self._holding(None).in_view()
 
     def _move(self, trigger: _Trigger) -> None:
         # Once a sweep has ended, nothing would notice whether the film that comes back is the same.
@@ -300,10 +253,10 @@ class Bench:
         return 0.0 if self._off_film_since_s is None else self._clock.elapsed_s() - self._off_film_since_s
 
     def _put_on(self, slide: Slide | None) -> None:
-        thresholds, dust = self._settings.thresholds, self._optics.dust
-        self._counter = SlideCounter(slide, self._database, self._pictures, thresholds, dust) if slide else None
+        parts = self._database, self._pictures, self._models, self._settings.thresholds, self._optics.dust
+        self._counter = SlideCounter(slide, *parts) if slide else None
         self._move(_Trigger.PUT_ON if slide else _Trigger.TAKE_OFF)
-        self.attempt, self._lately, self._had_enough = None, None, True
+        self.attempt = None
 
     def _holding(self, slide_id: int | None) -> SlideCounter:
         if slide_id is not None and not (self._counter and self._counter.slide.id == slide_id):
@@ -312,43 +265,34 @@ class Bench:
             raise RefusedError(Refusal.NO_SLIDE)
         return self._counter
 
-    def _ready(self, slide_id: int | None) -> tuple[SlideCounter, Detector, Calibration]:
+    def _ready(self, slide_id: int | None) -> SlideCounter:
         self.identified(slide_id)
         return self._equipped(slide_id)
 
-    def _equipped(self, slide_id: int | None) -> tuple[SlideCounter, Detector, Calibration]:
+    def _equipped(self, slide_id: int | None) -> SlideCounter:
         counter = self._holding(slide_id)
         if counter.examination.simulated != self._settings.simulated:
             raise RefusedError(Refusal.SIMULATED)
-        detector = self._models.detector_of(counter.slide)
+        self._models.detector_of(counter.slide)
         if self._optics.calibration is None:
             raise RefusedError(Refusal.NOT_SET_UP)
-        return counter, detector, self._optics.calibration
+        return counter
 
-    def _count(
-        self, slide_id: int | None, picture: Picture, *, moving: bool, press_key: str | None
-    ) -> tuple[Reading, PressResult, bool]:
+    def _count(self, slide_id: int | None, shot: Shot) -> tuple[Reading, PressResult, bool]:
         """The reading, what it added, and whether it was this picture that made the film enough."""
         self.check_the_time()
-        counter, detector, calibration = self._ready(slide_id)
+        counter = self._ready(slide_id)
         had_enough = counter.enough
-        if not counter.assessed.tally.unjudged:
-            self._lately, self._had_enough = (counter.assessed, self._clock.elapsed_s()), had_enough
-        reading, attempt = counter.count(picture, detector, calibration, moving=moving, press_key=press_key)
+        reading, suspects = counter.count(shot)
+        attempt = PressResult(reason=reading.reason, hint=reading.hint)
         if reading.used:
             self._active_at_s, self._counted_since_identified = self._clock.elapsed_s(), True
+            cells, new = cells_in(reading, counter.slide.film), sum(seen.counted for seen in suspects)
+            attempt = replace(attempt, field=counter.assessed.last_field, cells=cells, suspects=new)
         self.note_view(reading.reason)
         return reading, attempt, counter.enough and not had_enough
 
-    def _has_become_enough(self, counter: SlideCounter) -> bool:
-        """Whether the presses since the second look last caught up have made the film enough. It is said once."""
-        if counter.assessed.tally.unjudged or counter.assessed.tally.wrong_scale or self._had_enough:
-            return False
-        self._had_enough = counter.enough
-        return counter.enough
-
     def _end_sweep(self, signal: Signal = Signal.ENOUGH) -> None:
-        self._had_enough = True
         self._move(_Trigger.STOP_SWEEP)
         self._tell(None, signal)
 

@@ -1,10 +1,8 @@
 """The live view. It is made only when a phone asks for it, and once for all the phones that do."""
 
-import math
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -16,8 +14,7 @@ from smearbox.vision.calibration import Calibration
 from smearbox.vision.detection import Detection, Picture
 from smearbox.vision.detector import Detector
 from smearbox.vision.frame_gates import Quality, judge_live
-from smearbox.vision.normalise import TooMuchFilmError, View, resample
-from smearbox.vision.second_look import SecondLook
+from smearbox.vision.normalise import TooMuchFilmError, resample
 
 _WIDTH_PX = 640
 _QUALITY = 75
@@ -25,11 +22,7 @@ _SHORTEST_INTERVAL_S = 0.12
 _STARVED_S, _OLDEST_S = 1.0, 3.0
 # Until the scale is measured, the focus meter takes a frame to be as wide as most cameras' are at 100x.
 _USUAL_FRAME_UM = 120.0
-_SUSPECT_BGR, _UNJUDGED_BGR, _CELL_BGR = (40, 30, 215), (110, 110, 110), (140, 120, 10)
-# A proposal this near to one that was judged a moment ago is the same object, on a stage at rest.
-_SAME_PLACE_UM = 1.5
-# A crowded field is plain from its best proposals, and the rest would only keep the slide's own waiting.
-_MOST_GLANCES = 40
+_SUSPECT_BGR, _CELL_BGR = (40, 30, 215), (140, 120, 10)
 
 
 @dataclass(frozen=True)
@@ -41,43 +34,6 @@ class LivePicture:
     made_at: float
 
 
-class _Glances:
-    """The second look at live frames. It works beside the live view, and its verdicts serve the frames that follow."""
-
-    def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "glances")
-        self._coming: Future[list[tuple[Detection, bool]]] | None = None
-        self._verdicts: list[tuple[Detection, bool]] = []
-
-    def sort(self, detector: Detector, view: View) -> tuple[list[Detection], list[Detection]]:
-        """A frame's cells and suspects, and its proposals that have not been judged yet."""
-        thresholds = detector.bundle.card.thresholds
-        found = detector.propose(view, thresholds)
-        if not (second := detector.second_look):
-            return found, []
-        proposals = [each for each in found if each.label is Label.PARASITE]
-        if self._coming is None or self._coming.done():
-            crops = [(each, second.crop(view, each)) for each in proposals[:_MOST_GLANCES]]
-            came, self._coming = self._coming, self._thread.submit(_judge, second, crops, thresholds[Label.PARASITE])
-            self._verdicts = came.result() if came else []
-        shown, unjudged = [each for each in found if each.label is not Label.PARASITE], []
-        reach_px = _SAME_PLACE_UM / view.um_per_px * view.source_px[0]
-        for proposal in proposals:
-            near = [passed for at, passed in self._verdicts if math.dist(at.centre, proposal.centre) < reach_px]
-            if any(near):
-                shown.append(proposal)
-            elif not near:
-                unjudged.append(proposal)
-        return shown, unjudged
-
-    def close(self) -> None:
-        self._thread.shutdown()
-
-
-def _judge(second: SecondLook, crops: list[tuple[Detection, Picture]], least: float) -> list[tuple[Detection, bool]]:
-    return [(proposal, second.judge(crop, proposal).score >= least) for proposal, crop in crops]
-
-
 class LiveView:
     def __init__(self, *, on_wanted: Callable[[], None]) -> None:
         self.wanted = False
@@ -85,10 +41,6 @@ class LiveView:
         self._latest: LivePicture | None = None
         self._interval_s = _SHORTEST_INTERVAL_S
         self._shown = threading.Condition()
-        self._glances = _Glances()
-
-    def close(self) -> None:
-        self._glances.close()
 
     def latest(self, patience_s: float) -> LivePicture | None:
         """The latest picture, or None while the camera gives nothing: an old picture must not pass for the view."""
@@ -114,31 +66,21 @@ class LiveView:
     ) -> Quality | None:
         """Show a frame that is not being counted. It is dropped between steps, as soon as it must `give_way`."""
         started = time.perf_counter()
-        found: tuple[list[Detection], list[Detection]] = [], []
+        found: list[Detection] = []
         quality = None
         um_per_px = calibration.um_per_px if calibration and calibration.fits(frame) else None
         with suppress(TooMuchFilmError):
             quality = judge_live(frame, um_per_px or _USUAL_FRAME_UM / max(frame.shape[:2]))
             if detector and um_per_px and not give_way():
-                found = self._glances.sort(detector, detector.look(frame, um_per_px))
+                found = detector.detect(frame, um_per_px)
         if not give_way():
-            self.show(frame, *found, quality.focus if quality else None, cost_s=time.perf_counter() - started)
+            self.show(frame, found, quality.focus if quality else None, cost_s=time.perf_counter() - started)
         return quality
 
-    def show(
-        self,
-        frame: Picture,
-        detections: Sequence[Detection],
-        unjudged: Sequence[Detection],
-        focus: float | None,
-        *,
-        cost_s: float = 0,
-    ) -> None:
+    def show(self, frame: Picture, detections: Sequence[Detection], focus: float | None, *, cost_s: float = 0) -> None:
         """`cost_s` went into finding the boxes. The next picture waits twice as long, which leaves presses room."""
         zoom = min(1.0, _WIDTH_PX / max(frame.shape[:2]))
         small = resample(frame, (max(round(frame.shape[1] * zoom), 1), max(round(frame.shape[0] * zoom), 1))).copy()
-        for proposal in unjudged:
-            _tick(small, proposal, zoom)
         for detection in detections:
             _outline(small, detection, zoom)
         picture = LivePicture(encode(small, _QUALITY), focus, time.monotonic())
@@ -148,13 +90,6 @@ class LiveView:
 
     def _age_s(self) -> float:
         return time.monotonic() - self._latest.made_at if self._latest else float("inf")
-
-
-def _tick(picture: Picture, proposal: Detection, zoom: float) -> None:
-    """A short grey line under a proposal, which claims nothing yet."""
-    x, y = (round(px * zoom) for px in proposal.centre)
-    below = y + round(proposal.box[3] * zoom / 2) + 3
-    cv2.line(picture, (x - 4, below), (x + 4, below), _UNJUDGED_BGR, 2)
 
 
 def _outline(picture: Picture, detection: Detection, zoom: float) -> None:

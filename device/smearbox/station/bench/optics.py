@@ -9,6 +9,7 @@ from smearbox.errors import SmearboxError
 from smearbox.exam.terms import Film
 from smearbox.records.durable import write_durably
 from smearbox.records.faults import storage_errors
+from smearbox.station.sources import Source
 from smearbox.vision.calibration import Calibration
 from smearbox.vision.dust import DustWatch
 
@@ -28,6 +29,10 @@ class Optics:
         self.calibration = self._stored() if um_per_px is None else Calibration(um_per_px=um_per_px)
         # What one slide shows of the dust on the camera serves the next.
         self.dust: defaultdict[Film, DustWatch] = defaultdict(DustWatch)
+
+    @property
+    def source(self) -> Source:
+        return Source(self.set_up, self.calibration)
 
     def adopt(self, calibration: Calibration) -> None:
         """Store a new calibration, and count with it from now on."""

@@ -128,12 +128,6 @@ class Slides:
             self._stage.identify(slide_id)
             self._parked_in_mid_count = False
 
-    def identify_for_starter(self, slide_id: int) -> None:
-        """Let a script count the slide that it has just started in place of another."""
-        with self._changes.turn():
-            self._stage.check_the_time()
-            self._stage.identify_for_starter(slide_id)
-
     def doubt(self, serial: int | None = None) -> None:
         """The reader turns to something that may change the slide, so the box stops counting and will ask.
 
@@ -155,7 +149,6 @@ class Slides:
             elif self._storage.fault:
                 raise RefusedError(Refusal.STORAGE)
             else:
-                self.identify_for_starter(slide_id)
                 self._forget_frames()
                 self._stage.start_sweep(slide_id)
 

@@ -18,10 +18,7 @@ from smearbox.vision.frame_gates import Reason
 
 @dataclass(frozen=True, kw_only=True)
 class PressResult:
-    """What came of a press, of an undo, or of the latest frame of a sweep. `field` is set if one was stored.
-
-    While some of a pressed field's proposals are `unjudged`, its `suspects` may grow.
-    """
+    """What came of a press, of an undo, or of the latest frame of a sweep. `field` is set if one was stored."""
 
     field: int | None = None
     reason: Reason | None = None
@@ -31,7 +28,6 @@ class PressResult:
     strong_suspect: bool = False
     cells: int = 0
     suspects: int = 0
-    unjudged: int = 0
     ms: float = 0.0
 
 
@@ -46,12 +42,9 @@ class SlideMode(StrEnum):
 
 @dataclass(frozen=True)
 class OnStage:
-    """`lately` is the slide as it last was with nothing unjudged, while the second look is only just behind."""
-
     examination: Examination
     assessed: AssessedSlide
     mode: SlideMode
-    lately: AssessedSlide | None = None
 
     @property
     def identified(self) -> bool:

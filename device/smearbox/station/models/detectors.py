@@ -3,16 +3,19 @@
 import sqlite3
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 
-from smearbox.exam.terms import Film
+from smearbox.exam.terms import Film, Label
 from smearbox.records.bundles import InstalledBundles
 from smearbox.records.slides import Slide, bundles_of_open_slides, provide_slide
 from smearbox.station.refusals import Refusal, RefusedError
 from smearbox.vision.bundle import BundleError, load_bundle
+from smearbox.vision.detection import Box, Detection
 from smearbox.vision.detector import Detector
+from smearbox.vision.normalise import View
 
-# One for the slide on the stage, and one for a parked slide that the second look is finishing.
+# One for the slide on the stage, and one for a parked slide whose photos are being read.
 _OTHERS_IN_MEMORY = 2
 
 
@@ -79,10 +82,18 @@ class Models:
         bundle = load_bundle(path)
         if bundle.card.film is not film:
             raise BundleError(f"{path.name} is a model for {bundle.card.film} films, not for {film} ones.")
-        return Detector(bundle, threads=self._threads, trailing=True)
+        return Detector(bundle, threads=self._threads)
 
     def _find(self, film: Film, sha256: str) -> Detector | None:
         if path := self._bundles.find(film, sha256):
             with suppress(BundleError):
-                return Detector(load_bundle(path), threads=self._threads, trailing=True)
+                return Detector(load_bundle(path), threads=self._threads)
         return None
+
+
+def look_again(detector: Detector, view: View, box: Box) -> Detection:
+    """What a model makes of a place in a stored picture. Its score is 0 if the model proposes nothing there."""
+    pointed = Detection(Label.PARASITE, 1, box)
+    first_score, opinion = detector.look_at(view, pointed)
+    seen = opinion.revise(pointed) if opinion else replace(pointed, score=first_score or 0)
+    return seen if first_score else replace(seen, score=0)

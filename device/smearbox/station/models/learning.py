@@ -10,7 +10,7 @@ from itertools import groupby
 
 import numpy as np
 
-from smearbox.exam.terms import Film, Label
+from smearbox.exam.terms import Film
 from smearbox.records.faults import StorageError
 from smearbox.records.learning import (
     LearntHead,
@@ -26,15 +26,13 @@ from smearbox.records.learning import (
     undo_head,
 )
 from smearbox.records.pictures import Pictures
-from smearbox.records.proposals import keep_look
-from smearbox.records.suspects import find_suspect
+from smearbox.records.suspects import find_suspect, keep_look
 from smearbox.station.bench.optics import Optics
-from smearbox.station.models.detectors import Models
+from smearbox.station.models.detectors import Models, look_again
 from smearbox.station.refusals import RefusedError
 from smearbox.station.transactions import Transactions
 from smearbox.translations import N_
 from smearbox.vision.bundle import HEAD_FILE, Bundle, pack, unpack
-from smearbox.vision.detection import Detection
 from smearbox.vision.detector import Detector
 from smearbox.vision.learning import Examples, Failing, learn
 
@@ -233,20 +231,14 @@ class Learning:
         for (name, um_per_px), group in groupby(lessons, lambda lesson: (lesson.picture, lesson.um_per_px)):
             if name and (picture := self._pictures.read(name)) is not None:
                 view = detector.look(picture, um_per_px)
-                opinions = ((each, detector.look_at(view, Detection(Label.PARASITE, 1, each.box))[1]) for each in group)
-                seen += [(lesson, opinion) for lesson, opinion in opinions if opinion]
+                looks = ((each, look_again(detector, view, each.box).look) for each in group)
+                seen += [(lesson, look) for lesson, look in looks if look]
         if seen:
             with self._changes.transaction() as transaction:
-                for lesson, opinion in seen:
+                for lesson, look in seen:
                     sight = find_suspect(transaction.connection, lesson.suspect_id)
                     if sight and sight.box == lesson.box:
-                        keep_look(
-                            transaction.connection,
-                            lesson.suspect_id,
-                            detector.bundle.sha256,
-                            opinion.first_score,
-                            opinion.features,
-                        )
+                        keep_look(transaction.connection, lesson.suspect_id, detector.bundle.sha256, look)
         return [((look.first_score, look.features.astype("<f2").tobytes()), lesson.parasite) for lesson, look in seen]
 
 

@@ -17,9 +17,10 @@ from smearbox.records.pictures import Pictures
 from smearbox.records.slides import Slide, find_slide
 from smearbox.station.case import AssessedSlide, Case
 from smearbox.station.models.detectors import Models
-from smearbox.station.photos.counting import PhotoCounting, SlideFile, set_up_of
+from smearbox.station.photos.counting import PhotoCounting, SlideFile
 from smearbox.station.photos.inbox import plain_name
 from smearbox.station.refusals import RefusedError, found
+from smearbox.station.sources import FOLDERS
 from smearbox.station.storage import StorageWatch
 from smearbox.station.transactions import Transactions
 from smearbox.translations import N_
@@ -53,9 +54,7 @@ class Importer:
         thresholds: Thresholds,
     ) -> None:
         self._changes, self._storage, self._models, self._thresholds = changes, storage, models, thresholds
-        self._counting = PhotoCounting(
-            changes, database, pictures, models, thresholds, counter_on_stage=_keep_off, trailing=False
-        )
+        self._counting = PhotoCounting(changes, database, pictures, models, thresholds, counter_on_stage=_keep_off)
 
     def add(
         self, code: str, film: Film, sources: Sequence[Path], footage: Footage, find_scales: Callable[[], Scales]
@@ -70,7 +69,7 @@ class Importer:
             scales = find_scales()
             slide_id = slide_id or self._admit(code, film, files.values())
             try:
-                frames = self._counting.count(slide_id, files, footage, scales, check=self._check_storage)
+                frames = self._counting.count(slide_id, FOLDERS, files, footage, scales, check=self._check_storage)
                 problems = list(dict.fromkeys(frame.problem for frame in frames if frame.problem))
             except RefusedError as error:
                 raise SlideImportError(f"Its examination takes no more fields: {error.refusal}.") from error
@@ -98,7 +97,7 @@ class Importer:
         with self._changes.transaction() as transaction:
             connection = transaction.connection
             serial = add_examination(connection, Patient(code), reader=_READER, at=transaction.now)
-            slide_id = self._models.provide_slide(connection, serial, film, set_up_of(None))
+            slide_id = self._models.provide_slide(connection, serial, film, FOLDERS.set_up)
             # In the same transaction, so that an import which is cut off finds this examination again.
             for file in files:
                 provide_photo(connection, slide_id, file.name, file.sha256)

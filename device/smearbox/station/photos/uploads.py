@@ -26,8 +26,8 @@ from smearbox.station.case import open_slide
 from smearbox.station.photos.counting import PhotoCounting, SlideFile
 from smearbox.station.photos.inbox import MAX_PHOTO_PIXELS, Inbox, Sender, Upload
 from smearbox.station.refusals import Refusal, RefusedError, found
+from smearbox.station.sources import phone_source
 from smearbox.station.storage import StorageWatch
-from smearbox.station.trailing import TrailingLook
 from smearbox.station.transactions import Transactions
 from smearbox.vision.calibration import find_circle
 from smearbox.vision.detection import Picture
@@ -74,15 +74,7 @@ class PhotoReport:
 class Photos:
     """A phone sends its files, and then asks for them to be read. That goes on by itself, on the stage or off it."""
 
-    def __init__(
-        self,
-        changes: Transactions,
-        counting: PhotoCounting,
-        inbox: Inbox,
-        storage: StorageWatch,
-        second_look: TrailingLook,
-    ) -> None:
-        self._second_look = second_look
+    def __init__(self, changes: Transactions, counting: PhotoCounting, inbox: Inbox, storage: StorageWatch) -> None:
         self._changes, self._counting, self._inbox, self._storage = changes, counting, inbox, storage
         # One thread, so that one photo at a time is in memory.
         self._reading = ThreadPoolExecutor(1, "photos")
@@ -146,7 +138,6 @@ class Photos:
         try:
             self._set_up(sender, batch, [upload for upload in batch.uploads if upload.set_up])
             self._count(sender, batch, [upload for upload in batch.uploads if not upload.set_up])
-            self._catch_up(sender, batch)
         except RefusedError as error:
             batch.refusal = error.refusal
         except StorageError as error:
@@ -164,13 +155,6 @@ class Photos:
             raise RefusedError(Refusal.CHANGED)
         if self._storage.fault:
             raise RefusedError(Refusal.STORAGE)
-
-    def _catch_up(self, sender: Sender, batch: _Batch) -> None:
-        """Wait a while for the second look, so that the figures are final when the phone is told that all is read."""
-        with self._changes.read() as connection:
-            slide = found(find_slide(connection, sender.slide_id))
-        self._check(batch)
-        self._second_look.catch_up(slide.serial)
 
     def _set_up(self, sender: Sender, batch: _Batch, uploads: Sequence[Upload]) -> None:
         """Take the phone's scale from its pictures of a thin film."""
@@ -204,17 +188,18 @@ class Photos:
             return not (then and now) or same_zoom(then, now)
 
         files = {upload.path: SlideFile.at(upload.path, upload.name) for upload in uploads}
+        source = phone_source(sender.phone)
         for counted in self._counting.count(
-            sender.slide_id, files, footage, scales, check=lambda: self._check(batch), phone=sender.phone, trusts=trusts
+            sender.slide_id, source, files, footage, scales, check=lambda: self._check(batch), trusts=trusts
         ):
             frame, framing, um_per_px = counted.frame, counted.frame.framing, counted.um_per_px
             batch.share = max(batch.share, begun + (1 - begun) * frame.progress)
-            if framing and counted.needs_scale:
+            if framing and counted.lacks_scale:
                 by_path[frame.source].unscaled = framing
                 # The phone has a scale for this size, so the eyepiece's circle or the file's lens and zoom differ.
                 if framing[:2] in {each[:2] for each in known}:
                     batch.news |= {PhotoNews.ZOOM_CHANGED}
-            elif framing and um_per_px and counted.used and scales.is_news(frame):
+            elif framing and um_per_px and not counted.reason and scales.is_news(frame):
                 learnt[framing] = self._learn(sender, batch, frame, um_per_px, learnt.get(framing))
             del frame, counted
 

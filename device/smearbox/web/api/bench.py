@@ -43,7 +43,6 @@ MOST_WAITING = _FOR_STATE.places + _FOR_PICTURE.places
 
 class _Press(Body):
     key: Annotated[str, Field(min_length=1, max_length=64)] | None = None
-    wait: bool = True
 
 
 class _Deletion(Body):
@@ -91,8 +90,7 @@ def identify(slide_id: int) -> ResponseReturnValue:
 
 @blueprint.post("/slides/<int:slide_id>/press")
 def press(slide_id: int) -> ResponseReturnValue:
-    asked = read(_Press)
-    attempt = services().station.press(slide_id, asked.key, wait=asked.wait)
+    attempt = services().station.press(slide_id, read(_Press).key)
     _note_phone()
     return _bench() | {"last": documents.attempt(attempt)}
 

@@ -56,7 +56,6 @@ def slide(assessed: AssessedSlide) -> Document:
         "area_mm2": found.area_mm2,
         "standard_fields": found.standard_fields,
         "counts": counts,
-        "unjudged": found.unjudged,
         "confirmed": found.confirmed,
         "finding": found.finding,
         "advice": {"step": found.advice.step, "text": messages.advice(found), "progress": found.progress},

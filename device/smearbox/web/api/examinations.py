@@ -4,7 +4,6 @@ from flask import Blueprint
 from flask.typing import ResponseReturnValue
 
 from smearbox.exam.terms import Film
-from smearbox.station.trailing import PATIENCE_S
 from smearbox.web.api import documents
 from smearbox.web.api.bodies import Body, answers, read, refuse_form
 from smearbox.web.forms import StartForm
@@ -34,7 +33,7 @@ def start() -> ResponseReturnValue:
 
 @blueprint.get("/<int:serial>")
 def show(serial: int) -> ResponseReturnValue:
-    return documents.case(services().case(serial, PATIENCE_S))
+    return documents.case(services().case(serial))
 
 
 @blueprint.post("/<int:serial>/slides")

@@ -10,7 +10,6 @@ from smearbox.exam.tally import Verdict
 from smearbox.exam.terms import LifeStage
 from smearbox.records.suspects import Manner, StoredSuspect
 from smearbox.station.refusals import Refusal, RefusedError
-from smearbox.station.trailing import PATIENCE_S
 from smearbox.web.api import documents
 from smearbox.web.api.bodies import Body, read
 from smearbox.web.security import current_reader
@@ -47,12 +46,12 @@ def count_asked() -> int:
 
 @blueprint.get("/slides/<int:slide_id>")
 def slide(slide_id: int) -> ResponseReturnValue:
-    return documents.slide(services().slide(slide_id, PATIENCE_S)[1])
+    return documents.slide(services().slide(slide_id)[1])
 
 
 @blueprint.get("/slides/<int:slide_id>/suspects")
 def suspects(slide_id: int) -> ResponseReturnValue:
-    assessed = services().judged_slide(slide_id, PATIENCE_S)[1]
+    assessed = services().slide(slide_id)[1]
     lists = {
         "best": assessed.tally.offered(count_asked()),
         "sample": assessed.assessment.sample,

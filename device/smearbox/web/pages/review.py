@@ -16,7 +16,7 @@ blueprint = Blueprint("review", __name__)
 
 @blueprint.get("/slides/<int:slide_id>/review")
 def grid(slide_id: int) -> ResponseReturnValue:
-    case, assessed = services().judged_slide(slide_id)
+    case, assessed = services().slide(slide_id)
     tally, assessment, count = assessed.tally, assessed.assessment, count_asked()
     usual = "sample" if assessment.advice.step is Step.REVIEW_SAMPLE else "best"
     sampling = bool(assessment.sample) and request.args.get("show", usual) == "sample"
@@ -38,7 +38,7 @@ def grid(slide_id: int) -> ResponseReturnValue:
 @blueprint.get("/slides/<int:slide_id>/next")
 def go_on(slide_id: int) -> ResponseReturnValue:
     """Lead to wherever the slide's advice does. That page offers to undo the `bulk` decision that was just made."""
-    slide = (assessed := services().judged_slide(slide_id)[1]).slide
+    slide = (assessed := services().slide(slide_id)[1]).slide
     step = next_for(assessed)
     if (number := request.args.get("bulk", type=int)) and step is not Next.REVIEW:
         for bulk in services().station.review.sights(slide_id).bulk_decisions:
@@ -77,7 +77,7 @@ def _field_page(field_id: int, suspect_id: int | None) -> str:
     contents = review.field(field_id)
     shown, sights = contents.field, contents.sights
     pictured = [each.id for each in review.fields(shown.slide_id) if each.picture]
-    case, assessed = services().judged_slide(shown.slide_id)
+    case, assessed = services().slide(shown.slide_id)
     return render_template(
         "review/field.html",
         case=case,

@@ -94,7 +94,7 @@ function connectControls() {
       busy = false;
     });
   };
-  element("press").addEventListener("click", () => send("press", { wait: false }));
+  element("press").addEventListener("click", () => send("press"));
   sendOnce("undo", () => ({ field: bench?.slide?.last_field }));
   sendOnce("sweep", () => ({ on: !bench?.slide?.sweeping }));
   // A keyboard, or a pedal that acts as one. Enter and Space still work whatever was reached with Tab.
