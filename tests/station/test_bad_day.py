@@ -80,11 +80,11 @@ class BadDay(RuleBasedStateMachine):
 
     @property
     def on_stage(self):
-        return self.box.station.bench.state.on_stage
+        return self.box.station.feed.state.on_stage
 
     def settle(self):
         """Wait until the worker has done all that was asked of it."""
-        with self.box.station.changes.turn():
+        with self.box.station.transactions.turn():
             pass
 
     def let_it_sweep(self):
@@ -196,7 +196,7 @@ class BadDay(RuleBasedStateMachine):
     def walk_away(self, minutes):
         """After 5 minutes the slide is in doubt, and after 15 the sessions lapse."""
         self.settle()
-        with self.box.station.changes.turn():
+        with self.box.station.transactions.turn():
             self.box.clock.advance(timedelta(minutes=minutes))
         self.swap()
 

@@ -86,7 +86,7 @@ def test_a_press_that_is_sent_twice_counts_once(box):
 
 def test_presses_during_a_slow_write_are_photographed_at_once_and_all_counted(box):
     box.start()
-    with box.station.changes.transaction():
+    with box.station.transactions.transaction():
         for _ in range(4):
             box.button.press()
         wait_for(lambda: box.camera.x_um == pytest.approx(4 * 640 * 0.16))

@@ -15,7 +15,7 @@ from smearbox.exam.terms import Film
 @click.option("--rounds", type=click.IntRange(1), default=20, help="How often each row is timed.")
 @click.option("--operators", is_flag=True, help="Only check that the networks run as INT8 under XNNPACK.")
 def bench(rounds: int, operators: bool) -> None:
-    """Time a press on the simulated slide, from decoded frame to detections, stage by stage."""
+    """Time a press on the simulated slide, from decoded frame to detections, step by step."""
     click.echo(f"{hardware()}.\n")
     click.echo(operators_table())
     if operators:

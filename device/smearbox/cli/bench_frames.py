@@ -22,7 +22,7 @@ STAGES = ("gates", "registration", "normalising", "network", "decoding", "second
 TIME_HEADINGS = (
     "Median ms",
     "95th percentile",
-    *(stage.replace("_", " ").capitalize() for stage in STAGES),
+    *(step.replace("_", " ").capitalize() for step in STAGES),
     "G multiply-adds/s",
 )
 FIELDS_TIMED = 10
@@ -80,7 +80,7 @@ class TimedModel:
                     reading, ms = self.read(reader, picture)
                     if reading.used:
                         used += 1
-                        yield ms | {stage: getattr(reading.timings, f"{stage}_ms") for stage in STAGES}
+                        yield ms | {step: getattr(reading.timings, f"{step}_ms") for step in STAGES}
                 if not used:
                     raise SmearboxError(f"None of the {self.film} fields was usable, so there is nothing to time.")
 
@@ -101,7 +101,7 @@ class TimedModel:
         card = self.detector.bundle.card
         width, height = self.sensor.size_at(card.um_per_px)
         rate = card.multiply_adds_per_px * width * height / times.median("network") / 1e6
-        return [*times.cells(), *(f"{times.median(stage):.1f}" for stage in STAGES), f"{rate:.0f}"]
+        return [*times.cells(), *(f"{times.median(step):.1f}" for step in STAGES), f"{rate:.0f}"]
 
 
 def simulated_fields(film: Film, sensor: CameraFormat) -> list[Picture]:

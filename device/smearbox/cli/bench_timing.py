@@ -17,7 +17,7 @@ TOTAL = "total"
 # Idle workers of a thread pool spin for a moment, which must not be charged to the next trial.
 _SETTLE_S = 0.01
 
-# One run of what is timed. It answers with milliseconds, for TOTAL and for any stages.
+# One run of what is timed. It answers with milliseconds, for TOTAL and for any steps.
 Trial = Callable[[], Mapping[str, float]]
 Key = TypeVar("Key", bound=Hashable)
 
@@ -26,11 +26,11 @@ Key = TypeVar("Key", bound=Hashable)
 class Times:
     ms: Mapping[str, list[float]]
 
-    def median(self, stage: str = TOTAL) -> float:
-        return float(np.median(self.ms[stage]))
+    def median(self, step: str = TOTAL) -> float:
+        return float(np.median(self.ms[step]))
 
-    def mean(self, stage: str = TOTAL) -> float:
-        return float(np.mean(self.ms[stage]))
+    def mean(self, step: str = TOTAL) -> float:
+        return float(np.mean(self.ms[step]))
 
     def cells(self) -> list[str]:
         """The median and the 95th percentile, for a table."""
@@ -44,11 +44,11 @@ def interleave(trials: Mapping[Key, Trial], rounds: int) -> dict[Key, Times]:
     for lap in trange(rounds + 1, desc="Timing", leave=False, disable=None):
         rng.shuffle(order)
         for key in order:
-            for stage, taken in trials[key]().items():
+            for step, taken in trials[key]().items():
                 if lap:
-                    ms[key][stage].append(taken)
+                    ms[key][step].append(taken)
             time.sleep(_SETTLE_S)
-    return {key: Times(dict(stages)) for key, stages in ms.items()}
+    return {key: Times(dict(steps)) for key, steps in ms.items()}
 
 
 def timed(work: Callable[[], object]) -> Trial:

@@ -56,8 +56,8 @@ def import_(paths: tuple[Path, ...], film: Film, scales: Scales, data_dir: Path,
         database, pictures = opened.enter_context(closing(Database(data_dir))), Pictures(data_dir)
         storage = opened.enter_context(closing(StorageWatch(database, pictures)))
         storage.start()
-        changes = Transactions(database, storage, SystemClock(), turn=nullcontext, follow=lambda: None)
-        importer = Importer(changes, database, pictures, storage, models, settings.thresholds)
+        transactions = Transactions(database, storage, SystemClock(), turn=nullcontext, follow=lambda: None)
+        importer = Importer(transactions, database, pictures, storage, models, settings.thresholds)
         show([_ROW.format("No.", "Fields", "Set aside", "Suspects", "Cells", "Slide")])
         slides = tqdm(folders.items(), "Importing", leave=False, unit="slide", disable=None)
         all_read = [_import(importer, name, folder, film, scales) for name, folder in slides]

@@ -78,9 +78,9 @@ def patient_fingerprint(case: Case) -> str:
 class Examinations:
     """The use cases of an examination's record. Each change is one transaction, with its entry in the audit trail."""
 
-    def __init__(self, changes: Transactions, thresholds: Thresholds, *, on_signed: Callable[[], None]) -> None:
+    def __init__(self, transactions: Transactions, thresholds: Thresholds, *, on_signed: Callable[[], None]) -> None:
         self._on_signed = on_signed
-        self._changes = changes
+        self._transactions = transactions
         self._thresholds = thresholds
 
     def suggest(self, case: Case) -> Answers:
@@ -109,7 +109,7 @@ class Examinations:
 
     def sign(self, serial: int, answers: Answers, signature: Signature, *, examined_at: datetime | None = None) -> None:
         """Sign an examination's first result, add its pending count, or amend it."""
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             case = Case.load(transaction.connection, serial, self._thresholds)
             _check_unchanged(case, signature)
             now = _now(transaction)
@@ -130,7 +130,7 @@ class Examinations:
 
     def correct(self, serial: int, patient: Patient, signature: Signature) -> None:
         """Change a patient's details. A signed result stays its reader's, and keeps what the details were before."""
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             case = Case.load(transaction.connection, serial, self._thresholds)
             before, after = asdict(case.examination.patient), asdict(patient)
             changed = tuple(ChangedDetail(key, before[key], after[key]) for key in before if before[key] != after[key])
@@ -153,7 +153,7 @@ class Examinations:
 
     def discard(self, serial: int, *, reader: str) -> None:
         """Remove an examination that was started by mistake. One with a field or a result stays in the register."""
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             if not is_empty(transaction.connection, open_examination(transaction.connection, serial)):
                 raise RefusedError(Refusal.NOT_EMPTY)
             remove_examination(transaction.connection, serial)

@@ -79,42 +79,42 @@ class SlideSights:
 class Review:
     def __init__(
         self,
-        changes: Transactions,
+        transactions: Transactions,
         pictures: Pictures,
         models: Models,
         thresholds: Thresholds,
     ) -> None:
         self._models = models
         self._shown: deque[int] = deque(maxlen=_SHOWN_REMEMBERED)
-        self._changes, self._pictures, self._thresholds = changes, pictures, thresholds
+        self._transactions, self._pictures, self._thresholds = transactions, pictures, thresholds
 
     def fields(self, slide_id: int) -> list[Field]:
         """A slide's fields, in reading order."""
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             return fields_of(connection, found(find_slide(connection, slide_id)).id)
 
     def field(self, field_id: int) -> FieldContents:
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             field = found(find_field(connection, field_id))
             return FieldContents(field, suspects_in(connection, field_id), other_objects_in(connection, field_id))
 
     def sight(self, suspect_id: int) -> StoredSuspect:
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             return found(find_suspect(connection, suspect_id))
 
     def sights(self, slide_id: int) -> SlideSights:
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             sights, fields = suspects_of(connection, slide_id), fields_of(connection, slide_id)
         return SlideSights({sight.suspect.id: sight for sight in sights}, {each.id for each in fields if each.picture})
 
     def picture_path(self, field_id: int) -> Path:
         """Where a field's picture is kept. A small backup may have left the file out."""
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             return self._pictures.path(found(found(find_field(connection, field_id)).picture))
 
     def crop(self, suspect_id: int) -> bytes:
         """A suspect's enlarged picture, as a JPEG."""
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             sight = found(find_suspect(connection, suspect_id))
             field = found(find_field(connection, sight.field_id))
         jpeg = found(self._pictures.crop(found(field.picture), sight.box, field.um_per_px))
@@ -138,7 +138,7 @@ class Review:
         bulk = 1 + secrets.randbelow(_BULK_NUMBERS) if manner is Manner.BULK else None
         samples: dict[int, set[int]] = {}
         shown = set(self._shown)
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             connection = transaction.connection
             for suspect_id in suspect_ids:
                 sight = found(find_suspect(connection, suspect_id))
@@ -169,7 +169,7 @@ class Review:
 
     def undo_bulk(self, bulk: int, *, reader: str) -> None:
         """Take back a bulk decision. A suspect that has been decided again since then keeps its newer verdict."""
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             connection = transaction.connection
             sights = suspects_of_bulk(connection, bulk)
             serials = {_open_field(connection, sight.field_id)[1].serial for sight in sights}
@@ -181,7 +181,7 @@ class Review:
 
     def name_stage(self, suspect_id: int, stage: LifeStage | None) -> None:
         """Record the stage that the reader sees, or with None take that back."""
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             connection = transaction.connection
             _open_field(connection, found(find_suspect(connection, suspect_id)).field_id)
             set_stage(connection, suspect_id, stage)
@@ -191,7 +191,7 @@ class Review:
 
         `point` is in shares of the picture's width and height.
         """
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             connection = transaction.connection
             field, slide = _open_field(connection, field_id)
             x, y = point[0] * field.width, point[1] * field.height

@@ -51,7 +51,7 @@ log = logging.getLogger(__name__)
 
 
 class Station:
-    """Joins the camera, the worker and the stage, and offers the use cases as `slides`, `review` and the like.
+    """Joins the camera, the worker and the bench, and offers the use cases as `slides`, `review` and the like.
 
     `progress` is told of every turn of each loop, and `on_bench` of every state that the phones are shown.
     """
@@ -70,14 +70,14 @@ class Station:
         clock: Clock,
         settings: StationSettings,
         progress: Callable[[str], None] = lambda loop: None,
-        on_bench: Callable[[BenchState], None] = lambda bench: None,
+        on_bench: Callable[[BenchState], None] = lambda state: None,
     ) -> None:
         self.storage, self.optics = storage, optics
         self.thresholds, self.simulated = settings.thresholds, settings.simulated
         self.physical_presses = 0
         self._pictures = pictures
         self._database, self._models, self._clock, self._on_bench = database, models, clock, on_bench
-        self._stage = stage = Bench(
+        self._bench = bench = Bench(
             database=database,
             pictures=pictures,
             models=models,
@@ -92,12 +92,14 @@ class Station:
         self._follows_records = False
         self._chores_at_s = self._tried_at_s = -math.inf
 
-        self.bench = BenchFeed()
+        self.feed = BenchFeed()
         self.live = LiveView(on_wanted=self._worker.nudge)
-        self.changes = changes = Transactions(database, storage, clock, turn=self._turn, follow=stage.follow_records)
+        self.transactions = transactions = Transactions(
+            database, storage, clock, turn=self._turn, follow=bench.follow_records
+        )
         self.slides = Slides(
-            changes,
-            stage,
+            transactions,
+            bench,
             models=models,
             optics=optics,
             pictures=pictures,
@@ -105,19 +107,21 @@ class Station:
             simulated=self.simulated,
             forget_frames=self._viewfinder.forget_frames,
         )
-        self.learning = Learning(changes, pictures, models, optics)
+        self.learning = Learning(transactions, pictures, models, optics)
         counting = PhotoCounting(
-            changes, database, pictures, models, self.thresholds, counter_on_stage=stage.counter_of
+            transactions, database, pictures, models, self.thresholds, counter_on_stage=bench.counter_of
         )
-        self.photos = Photos(changes, counting, inbox, storage)
-        self.examinations = Examinations(changes, self.thresholds, on_signed=self.learning.wake)
-        self.review = Review(changes, pictures, models, self.thresholds)
-        self.set_up = GuidedSetUp(changes, stage, optics, self._viewfinder.take_still)
-        self.staff = Staff(changes, database, clock, presses=lambda: self.physical_presses, idle_s=lambda: self.idle_s)
+        self.photos = Photos(transactions, counting, inbox, storage)
+        self.examinations = Examinations(transactions, self.thresholds, on_signed=self.learning.wake)
+        self.review = Review(transactions, pictures, models, self.thresholds)
+        self.set_up = GuidedSetUp(transactions, bench, optics, self._viewfinder.take_still)
+        self.staff = Staff(
+            transactions, database, clock, presses=lambda: self.physical_presses, idle_s=lambda: self.idle_s
+        )
         self.installer = ModelInstaller(database, pictures, self.staff, self.paused)
         self.backups = Backups(database, pictures, storage=storage, staff=self.staff, clock=clock, paused=self.paused)
-        self.quality = QualityAssurance(changes, self.slides, self.thresholds)
-        self.reporting = Reporting(changes, database, pictures, models, self.staff, self.health)
+        self.quality = QualityAssurance(transactions, self.slides, self.thresholds)
+        self.reporting = Reporting(transactions, database, pictures, models, self.staff, self.health)
 
     def __enter__(self) -> Self:
         self._models.reload()
@@ -175,7 +179,7 @@ class Station:
             finally:
                 with suppress(RefusedError, StorageError), self._reporting():
                     self._models.reload()
-                    self._stage.start_afresh()
+                    self._bench.start_afresh()
                     self._take_up_records()
                 self.learning.wake()
 
@@ -190,9 +194,9 @@ class Station:
 
     def _press(self, slide_id: int | None, press_key: str | None) -> Future[PressResult]:
         """The picture is taken now, for the slide that is on the stage now, however long it waits to be counted."""
-        bench = self.bench.state
-        on_stage = bench.on_stage.assessed.slide.id if bench.on_stage else None
-        refusal = bench.obstacle if slide_id in (None, on_stage) else Refusal.NOT_ON_STAGE
+        state = self.feed.state
+        on_stage = state.on_stage.assessed.slide.id if state.on_stage else None
+        refusal = state.obstacle if slide_id in (None, on_stage) else Refusal.NOT_ON_STAGE
 
         def job() -> PressResult:
             if order is None:
@@ -200,11 +204,11 @@ class Station:
             picture = self._viewfinder.collect(order)
             if answered := self._answered_before(on_stage, press_key):
                 return answered
-            reading, attempt = self._stage.count_still(on_stage, picture, press_key)
+            reading, result = self._bench.count_still(on_stage, picture, press_key)
             if self.live.starved:
                 self._post()
                 self._show(picture, reading)
-            return attempt
+            return result
 
         # Stills are taken and collected in the same order.
         with self._pressing:
@@ -234,13 +238,13 @@ class Station:
             yield
         except RefusedError as error:
             if signal_refusal:
-                self._stage.note_refusal(error.refusal)
+                self._bench.note_refusal(error.refusal)
             raise
         except StorageError as error:
             self.storage.report(error)
             self._follows_records = False
             if signal_refusal:
-                self._stage.note_refusal(Refusal.STORAGE)
+                self._bench.note_refusal(Refusal.STORAGE)
             raise
         finally:
             self._post()
@@ -248,7 +252,7 @@ class Station:
     def _when_free(self) -> None:
         with suppress(RefusedError, StorageError), self._reporting():
             self._do_chores()
-        sweeping = self._stage.mode is SlideMode.SWEEPING
+        sweeping = self._bench.mode is SlideMode.SWEEPING
         if (sweeping or self.live.wanted) and (frame := self._viewfinder.next_frame(and_another=sweeping)) is not None:
             with suppress(RefusedError, StorageError), self._reporting(signal_refusal=sweeping):
                 if sweeping:
@@ -257,9 +261,9 @@ class Station:
                     self._preview(frame)
 
     def _do_chores(self) -> None:
-        if self._stage.mode is SlideMode.SWEEPING and self._viewfinder.fault:
-            self._stage.note_view(Reason.UNREADABLE)
-        self._stage.check_the_time()
+        if self._bench.mode is SlideMode.SWEEPING and self._viewfinder.fault:
+            self._bench.note_view(Reason.UNREADABLE)
+        self._bench.check_the_time()
         if self._clock.elapsed_s() - self._chores_at_s < _CHORES_EVERY_S:
             return
         self._chores_at_s = self._clock.elapsed_s()
@@ -273,42 +277,42 @@ class Station:
     def _take_up_records(self) -> None:
         if not self.storage.fault:
             judge_leftovers(self._database, self._pictures, self._models)
-        self._stage.follow_records()
+        self._bench.follow_records()
         self._follows_records = True
 
     def _sweep(self, frame: Picture) -> None:
         if self.storage.fault:
             raise RefusedError(Refusal.STORAGE)
-        reading = self._stage.count_swept(frame)
+        reading = self._bench.count_swept(frame)
         if reading.used:
             self._tried_at_s = self._clock.elapsed_s()
         if self.live.wanted:
             self._show(frame, reading)
 
     def _show(self, picture: Picture, reading: Reading) -> None:
-        self.live.show(picture, self._stage.in_view(), reading.focus)
+        self.live.show(picture, self._bench.in_view(), reading.focus)
 
     def _preview(self, frame: Picture) -> None:
-        detector = self._stage.detector()
+        detector = self._bench.detector()
         calibration, viewfinder = self.optics.calibration, self._viewfinder
         if quality := self.live.preview(frame, calibration, detector, give_way=lambda: viewfinder.has_stills):
-            self._stage.note_view(quality.reason)
+            self._bench.note_view(quality.reason)
 
     def _post(self) -> None:
-        stage = self._stage
-        bench = BenchState(
-            on_stage=stage.on_stage,
-            obstacle=Refusal.STORAGE if self.storage.fault else stage.obstacle(),
-            attempt=stage.attempt,
-            attempts=stage.attempts,
+        bench = self._bench
+        state = BenchState(
+            on_stage=bench.on_stage,
+            obstacle=Refusal.STORAGE if self.storage.fault else bench.obstacle(),
+            last=bench.last,
+            signals=bench.signals,
             camera_fault=self._viewfinder.fault,
             model_faults=self._models.faults,
             storage_fault=self.storage.fault,
             clock_trusted=self._clock.trusted,
             set_up=self.optics.calibration is not None,
         )
-        self._on_bench(bench)
-        self.bench.post(bench)
+        self._on_bench(state)
+        self.feed.post(state)
 
 
 def _log_failure(error: BaseException | None) -> None:

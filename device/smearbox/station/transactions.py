@@ -26,7 +26,7 @@ class Transaction:
 
 
 class Transactions:
-    """Any thread may make changes. `turn` holds the station's worker, and `follow` brings the stage up to date."""
+    """Any thread may make changes. `turn` holds the station's worker, and `follow` brings the bench up to date."""
 
     def __init__(
         self,

@@ -51,10 +51,10 @@ def display(bench: BenchState) -> dict[str, Any]:
         return shown
     assessed = bench.on_stage.assessed
     code = bench.on_stage.examination.patient.patient_code
-    news, tone = messages.news(bench.attempt) if bench.attempt else ("", "")
+    news, tone = messages.news(bench.last) if bench.last else ("", "")
     return shown | {
         "layout": f"{shown['layout']} {assessed.slide.id} {bench.on_stage.identified} {code}",
-        "attempts": bench.attempts,
+        "signals": bench.signals,
         "tone": tone,
         "texts": {
             **slide_texts(assessed),

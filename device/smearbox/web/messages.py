@@ -170,22 +170,22 @@ def density(found: Density | None) -> str:
     return str(gettext("%(density)s so far", density=text)) if found.provisional else text
 
 
-def news(attempt: PressResult) -> tuple[str, str]:
+def news(result: PressResult) -> tuple[str, str]:
     """What came of a press or a frame, and whether that is good, bad or a warning."""
-    if attempt.refusal:
-        return gettext(REFUSALS[attempt.refusal]), "bad"
-    if attempt.undone:
+    if result.refusal:
+        return gettext(REFUSALS[result.refusal]), "bad"
+    if result.undone:
         return gettext("The last field is undone"), "warn"
-    if attempt.hint is Hint.CHECK_OBJECTIVE:
-        return gettext(HINTS[attempt.hint]), "bad"
-    if attempt.strong_suspect:
+    if result.hint is Hint.CHECK_OBJECTIVE:
+        return gettext(HINTS[result.hint]), "bad"
+    if result.strong_suspect:
         return gettext("Strong suspect under the objective"), "bad"
-    if attempt.field:
-        counted = gettext("Counted. Cells: %(cells)d. Suspects: %(new)d.", cells=attempt.cells, new=attempt.suspects)
+    if result.field:
+        counted = gettext("Counted. Cells: %(cells)d. Suspects: %(new)d.", cells=result.cells, new=result.suspects)
         return counted, "good"
-    if attempt.hint:
-        return gettext(HINTS[attempt.hint]), "warn"
-    return (gettext(REASONS[attempt.reason]) if attempt.reason else ""), "warn"
+    if result.hint:
+        return gettext(HINTS[result.hint]), "warn"
+    return (gettext(REASONS[result.reason]) if result.reason else ""), "warn"
 
 
 def faults(bench: BenchState) -> list[str]:

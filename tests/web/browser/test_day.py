@@ -33,7 +33,7 @@ def admit(phone, code, age, sex, how):
 def count_until_enough(phone, box):
     for _ in range(40):
         press(phone)
-        if box.station.bench.state.on_stage.assessed.assessment.enough:
+        if box.station.feed.state.on_stage.assessed.assessment.enough:
             return
     raise AssertionError("it never was enough")
 
@@ -83,7 +83,7 @@ def finish_the_negative(phone, box):
     count_until_enough(phone, box)
 
     # From "enough" to signed, with the six taps that it may take.
-    has_suspects = box.station.bench.state.on_stage.assessed.assessment.suspects > 0
+    has_suspects = box.station.feed.state.on_stage.assessed.assessment.suspects > 0
     tap(phone, "Review now" if has_suspects else "Go to signing")
     if has_suspects:
         sees(phone, "Is this a parasite?")

@@ -10,7 +10,7 @@ DROP TABLE proposals;
 
 -- A slide from before models had a forecast of their losses on poor film borrows the shipped model's.
 UPDATE slides SET performance = json_set(performance, '$.losses', json(shipped_losses(film)))
-WHERE json_extract(performance, '$.losses') IS NULL;
+WHERE iif(json_valid(performance), json_extract(performance, '$.losses') IS NULL, FALSE);
 
 -- Imported folders are a source of their own, apart from a phone without a name.
 UPDATE slides SET set_up = 'folders'

@@ -65,7 +65,7 @@ def _mode_after(mode: SlideMode, trigger: _Trigger) -> SlideMode:
 
 
 class Bench:
-    """The one owner of the slide on the stage. `attempt` is its latest news, and `attempts` counts the signals."""
+    """The one owner of the slide on the stage. `last` is its latest news, and `signals` counts those given."""
 
     def __init__(
         self,
@@ -78,13 +78,13 @@ class Bench:
         clock: Clock,
         settings: StationSettings,
     ) -> None:
-        self.attempt: PressResult | None = None
-        self.attempts = 0
+        self.last: PressResult | None = None
+        self.signals = 0
         self._database, self._pictures, self._models, self._optics = database, pictures, models, optics
         self._feedback, self._clock, self._settings = feedback, clock, settings
         self._mode = SlideMode.NONE
         self._counter: SlideCounter | None = None
-        self._active_at_s = self._attempt_at_s = -math.inf
+        self._active_at_s = self._last_at_s = -math.inf
         self._off_film_since_s: float | None = None
         self._counted_since_identified = self._awaits_starter = False
 
@@ -122,7 +122,7 @@ class Bench:
         self._holding(slide_id)
         self._move(_Trigger.IDENTIFY)
         self._off_film_since_s, self._counted_since_identified = None, False
-        self._active_at_s, self.attempt = self._clock.elapsed_s(), None
+        self._active_at_s, self.last = self._clock.elapsed_s(), None
         # Taking up a long slide's covered film now keeps that wait out of the first press.
         with suppress(RefusedError):
             self._ready(slide_id).reader(self._optics.source)
@@ -162,12 +162,12 @@ class Bench:
         self._ready(slide_id)
         self._move(_Trigger.START_SWEEP)
         self._off_film_since_s = None
-        self._active_at_s, self.attempt = self._clock.elapsed_s(), None
+        self._active_at_s, self.last = self._clock.elapsed_s(), None
 
     def stop_sweep(self, slide_id: int) -> None:
         self._holding(slide_id)
         self._move(_Trigger.STOP_SWEEP)
-        self.attempt = None
+        self.last = None
 
     def note_undo(self) -> None:
         self._tell(PressResult(undone=True), Signal.UNDONE)
@@ -178,21 +178,21 @@ class Bench:
 
     def count_still(self, slide_id: int | None, picture: Picture, press_key: str | None) -> tuple[Reading, PressResult]:
         started_s = time.perf_counter()
-        reading, attempt, now_enough = self._count(slide_id, Shot(picture, self._optics.source, press_key=press_key))
-        attempt = replace(attempt, ms=(time.perf_counter() - started_s) * 1000)
-        in_vain = attempt.field is None or reading.wrong_scale
-        self._tell(attempt, Signal.REFUSED if in_vain else Signal.ENOUGH if now_enough else Signal.COUNTED)
-        return reading, attempt
+        reading, result, now_enough = self._count(slide_id, Shot(picture, self._optics.source, press_key=press_key))
+        result = replace(result, ms=(time.perf_counter() - started_s) * 1000)
+        in_vain = result.field is None or reading.wrong_scale
+        self._tell(result, Signal.REFUSED if in_vain else Signal.ENOUGH if now_enough else Signal.COUNTED)
+        return reading, result
 
     def count_swept(self, frame: Picture) -> Reading:
         """A sweep ends by itself at enough film, so that the suspects hold still for their review."""
-        reading, attempt, now_enough = self._count(None, Shot(frame, self._optics.source, moving=True))
+        reading, result, now_enough = self._count(None, Shot(frame, self._optics.source, moving=True))
         news = PressResult(
-            reason=None if attempt.reason is Reason.REPEAT else attempt.reason,
-            hint=attempt.hint,
+            reason=None if result.reason is Reason.REPEAT else result.reason,
+            hint=result.hint,
             strong_suspect=reading.strong_suspect,
         )
-        lingering = self.attempt if self._clock.elapsed_s() - self._attempt_at_s < _LINGER_S else None
+        lingering = self.last if self._clock.elapsed_s() - self._last_at_s < _LINGER_S else None
         if reading.wrong_scale:
             self._end_sweep(Signal.REFUSED)
         elif now_enough:
@@ -200,9 +200,9 @@ class Bench:
         elif news.strong_suspect:
             self._tell(news, Signal.SUSPECT)
         elif news != PressResult() and not (lingering and lingering.strong_suspect):
-            self._tell(news, Signal.REFUSED if self.attempt is None else None)
+            self._tell(news, Signal.REFUSED if self.last is None else None)
         elif not lingering:
-            self.attempt = None
+            self.last = None
         return reading
 
     def counter_of(self, slide: Slide) -> SlideCounter | None:
@@ -256,7 +256,7 @@ class Bench:
         parts = self._database, self._pictures, self._models, self._settings.thresholds, self._optics.dust
         self._counter = SlideCounter(slide, *parts) if slide else None
         self._move(_Trigger.PUT_ON if slide else _Trigger.TAKE_OFF)
-        self.attempt = None
+        self.last = None
 
     def _holding(self, slide_id: int | None) -> SlideCounter:
         if slide_id is not None and not (self._counter and self._counter.slide.id == slide_id):
@@ -284,20 +284,20 @@ class Bench:
         counter = self._ready(slide_id)
         had_enough = counter.enough
         reading, suspects = counter.count(shot)
-        attempt = PressResult(reason=reading.reason, hint=reading.hint)
+        result = PressResult(reason=reading.reason, hint=reading.hint)
         if reading.used:
             self._active_at_s, self._counted_since_identified = self._clock.elapsed_s(), True
             cells, new = cells_in(reading, counter.slide.film), sum(seen.counted for seen in suspects)
-            attempt = replace(attempt, field=counter.assessed.last_field, cells=cells, suspects=new)
+            result = replace(result, field=counter.assessed.last_field, cells=cells, suspects=new)
         self.note_view(reading.reason)
-        return reading, attempt, counter.enough and not had_enough
+        return reading, result, counter.enough and not had_enough
 
     def _end_sweep(self, signal: Signal = Signal.ENOUGH) -> None:
         self._move(_Trigger.STOP_SWEEP)
         self._tell(None, signal)
 
-    def _tell(self, attempt: PressResult | None, signal: Signal | None) -> None:
-        self.attempt, self._attempt_at_s = attempt, self._clock.elapsed_s()
+    def _tell(self, result: PressResult | None, signal: Signal | None) -> None:
+        self.last, self._last_at_s = result, self._clock.elapsed_s()
         if signal:
-            self.attempts += 1
+            self.signals += 1
             self._feedback.signal(signal)

@@ -33,9 +33,9 @@ class SetUpDraft:
 class GuidedSetUp:
     """`still` takes a picture of what is under the objective now."""
 
-    def __init__(self, changes: Transactions, stage: Bench, optics: Optics, still: Callable[[], Picture]) -> None:
+    def __init__(self, transactions: Transactions, bench: Bench, optics: Optics, still: Callable[[], Picture]) -> None:
         self.draft = SetUpDraft()
-        self._changes, self._stage, self._optics, self._still = changes, stage, optics, still
+        self._transactions, self._bench, self._optics, self._still = transactions, bench, optics, still
 
     def start_again(self) -> None:
         with self._step():
@@ -71,14 +71,14 @@ class GuidedSetUp:
                 return
             if self._optics.fixed or not (self.draft.passed and self.draft.calibration):
                 raise RefusedError(Refusal.CHANGED)
-            with self._changes.transaction() as transaction:
+            with self._transactions.transaction() as transaction:
                 transaction.audit(reader, N_("Set up the microscope"))
                 self._optics.adopt(self.draft.calibration)
             self.draft = SetUpDraft()
 
     @contextmanager
     def _step(self) -> Iterator[None]:
-        with self._changes.turn():
+        with self._transactions.turn():
             # Whatever is under the objective now is not the patient's slide.
-            self._stage.doubt()
+            self._bench.doubt()
             yield

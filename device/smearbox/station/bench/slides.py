@@ -62,8 +62,8 @@ class Slides:
 
     def __init__(
         self,
-        changes: Transactions,
-        stage: Bench,
+        transactions: Transactions,
+        bench: Bench,
         *,
         models: Models,
         optics: Optics,
@@ -72,7 +72,7 @@ class Slides:
         simulated: bool,
         forget_frames: Callable[[], None],
     ) -> None:
-        self._changes, self._stage, self._optics = changes, stage, optics
+        self._transactions, self._bench, self._optics = transactions, bench, optics
         self._models, self._pictures, self._storage = models, pictures, storage
         self._simulated, self._forget_frames = simulated, forget_frames
         self._counting_phone: str | None = None
@@ -80,11 +80,11 @@ class Slides:
 
     def waiting(self) -> list[Examination]:
         """The examinations that are unsigned, or whose count is pending."""
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             return open_examinations(connection)
 
     def next_serial(self) -> int:
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             return next_serial(connection)
 
     def start(self, patient: Patient, film: Film | None, *, reader: str, consent: StartConsent | None = None) -> int:
@@ -92,10 +92,10 @@ class Slides:
 
         With `consent`, nothing is started that goes beyond it.
         """
-        with self._changes.turn():
-            self._stage.check_the_time()
-            former = self._stage.on_stage
-            with self._changes.transaction() as transaction:
+        with self._transactions.turn():
+            self._bench.check_the_time()
+            former = self._bench.on_stage
+            with self._transactions.transaction() as transaction:
                 serial = self._admit(transaction, patient, reader, another=consent is None or consent.another)
                 displaced = former if former and former.identified and former.examination.serial != serial else None
                 if displaced and consent and consent.parks != displaced.assessed.slide.id:
@@ -105,7 +105,7 @@ class Slides:
             if slide_id:
                 # Whoever was counting may not know of the parking, and go on pressing with their slide in place.
                 overtaken = bool(consent and self._parked_in_mid_count and consent.phone != self._counting_phone)
-                self._stage.note_start(slide_id, displaced=displaced is not None or overtaken)
+                self._bench.note_start(slide_id, displaced=displaced is not None or overtaken)
                 self._parked_in_mid_count, self._counting_phone = False, consent.phone if consent else None
         return serial
 
@@ -115,17 +115,17 @@ class Slides:
 
     def take_up(self, serial: int, film: Film) -> int:
         """Put an examination's film on the stage, new or parked. It must be identified before it is counted."""
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             return self._mount(transaction.connection, serial, film)
 
     def identify(self, slide_id: int) -> None:
         """The reader says that this slide is the one under the objective."""
-        with self._changes.turn():
-            slide = self._stage.holding(slide_id).assessed.slide
+        with self._transactions.turn():
+            slide = self._bench.holding(slide_id).assessed.slide
             # A slide with no field yet takes on the model that is in use now.
             if slide.film not in self._models.faults and not self._storage.fault:
                 self.take_up(slide.serial, slide.film)
-            self._stage.identify(slide_id)
+            self._bench.identify(slide_id)
             self._parked_in_mid_count = False
 
     def doubt(self, serial: int | None = None) -> None:
@@ -133,28 +133,28 @@ class Slides:
 
         With `serial`, this concerns only a slide of that examination.
         """
-        with self._changes.turn():
-            if (on_stage := self._stage.on_stage) and serial in (None, on_stage.examination.serial):
-                self._stage.doubt()
+        with self._transactions.turn():
+            if (on_stage := self._bench.on_stage) and serial in (None, on_stage.examination.serial):
+                self._bench.doubt()
 
     def park(self, slide_id: int) -> None:
-        with self._changes.transaction() as transaction:
-            self._parked_in_mid_count |= self._stage.holding(slide_id).identified
+        with self._transactions.transaction() as transaction:
+            self._parked_in_mid_count |= self._bench.holding(slide_id).identified
             put_on_stage(transaction.connection, None)
 
     def sweep(self, slide_id: int, *, on: bool) -> None:
-        with self._changes.turn():
+        with self._transactions.turn():
             if not on:
-                self._stage.stop_sweep(slide_id)
+                self._bench.stop_sweep(slide_id)
             elif self._storage.fault:
                 raise RefusedError(Refusal.STORAGE)
             else:
                 self._forget_frames()
-                self._stage.start_sweep(slide_id)
+                self._bench.start_sweep(slide_id)
 
     def coverage_map(self, slide_id: int) -> CoverageMap:
-        with self._changes.turn():
-            return self._stage.coverage_map(slide_id)
+        with self._transactions.turn():
+            return self._bench.coverage_map(slide_id)
 
     def undo(
         self, slide_id: int | None, field_id: int | None = None, *, deleting: Collection[int] = (), reader: str = ""
@@ -163,23 +163,23 @@ class Slides:
 
         With `field_id`, only if that is still the last. In a sweep no phone can know the last field, so any will do.
         """
-        with self._changes.turn():
-            on_stage = self._stage.identified(slide_id)
+        with self._transactions.turn():
+            on_stage = self._bench.identified(slide_id)
             slide, last_field = on_stage.assessed.slide, on_stage.assessed.last_field
             if field_id not in (None, last_field) and not on_stage.sweeping:
                 raise NotLastFieldError
             # A sweep would count the same film again with its next frame.
-            self._stage.stop_sweep(slide.id)
+            self._bench.stop_sweep(slide.id)
             if last_field is None:
                 raise RefusedError(Refusal.NOTHING_TO_UNDO)
-            with self._changes.transaction() as transaction:
+            with self._transactions.transaction() as transaction:
                 names = _delete_fields(transaction, slide, last_field, deleting, reader)
             self._remove_pictures(names)
-            self._stage.note_undo()
+            self._bench.note_undo()
 
     def clear(self, slide_id: int, *, deleting: Collection[int] = (), reader: str) -> None:
         """Drop all of a slide's fields, to count it again. `deleting` names the confirmed parasites that may go."""
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             slide = open_slide(transaction.connection, slide_id)
             names = _delete_fields(transaction, slide, 0, deleting, reader)
             self._models.provide_slide(transaction.connection, slide.serial, slide.film, self._optics.set_up)

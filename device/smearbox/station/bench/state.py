@@ -61,8 +61,8 @@ class BenchState:
 
     on_stage: OnStage | None = None
     obstacle: Refusal | None = Refusal.NO_SLIDE
-    attempt: PressResult | None = None
-    attempts: int = 0
+    last: PressResult | None = None
+    signals: int = 0
     camera_fault: CameraFault | None = None
     model_faults: Mapping[Film, str] = field(default_factory=dict)
     storage_fault: StorageFault | None = None

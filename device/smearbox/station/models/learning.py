@@ -65,8 +65,8 @@ class LearningState:
 class Learning:
     """All that it needs and makes is in the records. A power cut only has it begin its last round again."""
 
-    def __init__(self, changes: Transactions, pictures: Pictures, models: Models, optics: Optics) -> None:
-        self._changes, self._pictures, self._models, self._optics = changes, pictures, models, optics
+    def __init__(self, transactions: Transactions, pictures: Pictures, models: Models, optics: Optics) -> None:
+        self._transactions, self._pictures, self._models, self._optics = transactions, pictures, models, optics
         self._rounds: dict[Film, LearningState] = {}
         self._tried: dict[Film, object] = {}
         self._asked = self._answered = 0
@@ -95,7 +95,7 @@ class Learning:
             base = self._models.detector(film)
         except RefusedError:
             return LearningState()
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             return replace(
                 self._rounds.get(film, LearningState()),
                 possible=base.second_look is not None,
@@ -111,7 +111,7 @@ class Learning:
 
     def undo(self, film: Film, sha256: str, *, by: str) -> bool:
         """Take back what was learnt last, if that is still `sha256`. So a second tap does not go back twice."""
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             learnt = head_in_force(
                 transaction.connection, self._models.detector(film).bundle.sha256, self._optics.set_up
             )
@@ -123,7 +123,7 @@ class Learning:
         return True
 
     def switch(self, film: Film, *, on: bool, by: str) -> None:
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             if is_learning_on(transaction.connection, film) != on:
                 switch_learning(transaction.connection, film, on=on)
                 transaction.audit(by, N_("Switched learning on") if on else N_("Switched learning off"), film)
@@ -150,12 +150,12 @@ class Learning:
 
     def _learn(self, film: Film) -> None:
         base, set_up = self._models.detector(film), self._optics.set_up
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             on, in_use = is_learning_on(connection, film), head_in_force(connection, base.bundle.sha256, set_up)
         if not (on and base.second_look):
             return
         taught = self._taught(film, base.bundle)
-        verdicts = [(slide.id, lessons.parasite.tolist()) for slide, lessons in taught]
+        verdicts = [(slide.id, examples.parasite.tolist()) for slide, examples in taught]
         if self._tried.get(film) == (this_round := (base.bundle.sha256, set_up, in_use, verdicts)):
             return
         parasites, decisions = sum(sum(each) for _, each in verdicts), sum(len(each) for _, each in verdicts)
@@ -188,7 +188,7 @@ class Learning:
 
     def _adopt(self, learnt: LearntHead, slides: Sequence[TeachingSlide], in_use: LearntHead | None) -> bool:
         """Put a head in force, unless an undo, an amendment or a restore has overtaken its round."""
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             connection = transaction.connection
             still_in_use = head_in_force(connection, learnt.base_sha256, learnt.set_up) == in_use
             if not (still_in_use and set(slides) <= set(teaching_slides(connection, learnt.film))):
@@ -202,22 +202,22 @@ class Learning:
         # The worker's detector is for the worker's thread alone.
         detector = cache(lambda: Detector(bundle))
         taught, room = [], dict.fromkeys((True, False), _MOST_OF_EACH)
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             slides = teaching_slides(connection, film)
         for slide in slides:
             if self._stopping or not any(room.values()):
                 break
-            with self._changes.read() as connection:
+            with self._transactions.read() as connection:
                 stored = [
                     each for each in examples_of(connection, slide.id, bundle.sha256) if each.look or each.picture
                 ]
             wanted = []
-            for lesson in stored:
-                if room[lesson.parasite]:
-                    room[lesson.parasite] -= 1
-                    wanted.append(lesson)
-            looks = [(lesson.look, lesson.parasite) for lesson in wanted if lesson.look]
-            if unseen := [lesson for lesson in wanted if not lesson.look]:
+            for example in stored:
+                if room[example.parasite]:
+                    room[example.parasite] -= 1
+                    wanted.append(example)
+            looks = [(example.look, example.parasite) for example in wanted if example.look]
+            if unseen := [example for example in wanted if not example.look]:
                 looks += self._look_again(detector(), unseen)
             if looks:
                 features = np.array([np.frombuffer(features, "<f2") for (_, features), _ in looks], np.float32)
@@ -225,21 +225,21 @@ class Learning:
                 taught.append((slide, Examples(features, firsts, np.array([parasite for _, parasite in looks]))))
         return taught
 
-    def _look_again(self, detector: Detector, lessons: list[StoredExample]) -> list[tuple[tuple[float, bytes], bool]]:
+    def _look_again(self, detector: Detector, examples: list[StoredExample]) -> list[tuple[tuple[float, bytes], bool]]:
         """Show a new bundle the pictures of what was decided under a former one, and keep what it makes of them."""
         seen = []
-        for (name, um_per_px), group in groupby(lessons, lambda lesson: (lesson.picture, lesson.um_per_px)):
+        for (name, um_per_px), group in groupby(examples, lambda example: (example.picture, example.um_per_px)):
             if name and (picture := self._pictures.read(name)) is not None:
                 view = detector.look(picture, um_per_px)
                 looks = ((each, look_again(detector, view, each.box).look) for each in group)
-                seen += [(lesson, look) for lesson, look in looks if look]
+                seen += [(example, look) for example, look in looks if look]
         if seen:
-            with self._changes.transaction() as transaction:
-                for lesson, look in seen:
-                    sight = find_suspect(transaction.connection, lesson.suspect_id)
-                    if sight and sight.box == lesson.box:
-                        keep_look(transaction.connection, lesson.suspect_id, detector.bundle.sha256, look)
-        return [((look.first_score, look.features.astype("<f2").tobytes()), lesson.parasite) for lesson, look in seen]
+            with self._transactions.transaction() as transaction:
+                for example, look in seen:
+                    sight = find_suspect(transaction.connection, example.suspect_id)
+                    if sight and sight.box == example.box:
+                        keep_look(transaction.connection, example.suspect_id, detector.bundle.sha256, look)
+        return [((look.first_score, look.features.astype("<f2").tobytes()), example.parasite) for example, look in seen]
 
 
 def _split(taught: _Taught, set_up: str) -> tuple[_Taught, _Taught]:
@@ -253,7 +253,7 @@ def _split(taught: _Taught, set_up: str) -> tuple[_Taught, _Taught]:
 
 
 def _joined(taught: _Taught) -> Examples:
-    return Examples.joined([lessons for _, lessons in taught])
+    return Examples.joined([examples for _, examples in taught])
 
 
 def _with_head(bundle: Bundle, head: bytes) -> bytes:

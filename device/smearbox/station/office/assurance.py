@@ -54,20 +54,20 @@ class DrawnSlide:
 class QualityAssurance:
     """The use cases of quality assurance. Each change is one transaction, with its entry in the audit trail."""
 
-    def __init__(self, changes: Transactions, slides: Slides, thresholds: Thresholds) -> None:
-        self._changes = changes
+    def __init__(self, transactions: Transactions, slides: Slides, thresholds: Thresholds) -> None:
+        self._transactions = transactions
         self._slides = slides
         self._thresholds = thresholds
 
     def require_visible(self, kind: str, record_id: int, *, reader: str) -> None:
         """Raise HiddenError if this record, of one of `blinding.RECORD_KINDS`, would give a result away."""
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             serial = blinding.serial_of(connection, kind, record_id)
             if serial and (blind := blinding.hidden_from(connection, reader, only=serial).get(serial)):
                 raise HiddenError(serial, blind)
 
     def sample(self, month: Month, *, reader: str) -> list[DrawnSlide]:
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             hidden = blinding.hidden_from(connection, reader)
             return [
                 DrawnSlide(read.examination, read if read.second else None, read.examination.serial in hidden)
@@ -76,14 +76,14 @@ class QualityAssurance:
 
     def draw(self, month: Month, *, reader: str) -> bool:
         """Fill the month's sample up. False if there was nothing more to draw."""
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             if drawn := second_reads.draw_sample(transaction.connection, month, random.SystemRandom()):
                 transaction.audit(reader, N_("Sample drawn"), str(month))
         return bool(drawn)
 
     def slide_to_re_read(self, serial: int, *, reader: str) -> Examination:
         """The reader is about to put this slide under the microscope, so the box stops counting any other."""
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             examination = _awaited(connection, serial, reader).examination
         self._slides.doubt()
         return examination
@@ -92,7 +92,7 @@ class QualityAssurance:
         self, serial: int, outcome: Outcome, species: Sequence[Species], parasites: int, cells: int, *, reader: str
     ) -> str:
         """Save a second read for good. Returns the month of its sample."""
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             read = _awaited(transaction.connection, serial, reader)
             white_cells_per_ul = read.examination.patient.white_cells_per_ul or self._thresholds.white_cells_per_ul
             opinion = second_opinion(reader, outcome, species, parasites, cells, white_cells_per_ul)
@@ -102,53 +102,53 @@ class QualityAssurance:
 
     def give_up(self, serials: Sequence[int], *, reader: str) -> None:
         """Show a reader these results from now on. Somebody else must then re-read the slides."""
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             for serial in serials:
                 if blinding.unblind(transaction.connection, reader, serial):
                     transaction.audit(reader, N_("Gave up a second read to see the result"), str(serial))
 
     def report(self, until: Month) -> QualityReport:
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             return quality_report(connection, until)
 
     def control_readings(self, until: Month) -> list[ControlReading]:
         """The graded readings of the twelve months up to this one, newest first."""
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             return controls.control_readings(connection, until.plus(1 - MONTHS), until)[::-1]
 
     def control_slides(self) -> list[ControlSlide]:
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             return controls.control_slides(connection)
 
     def add_control_slide(self, slide: ControlSlide, *, reader: str) -> None:
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             controls.set_control_slide(transaction.connection, slide)
             transaction.audit(reader, N_("Control slide saved"), slide.code)
 
     def remove_control_slide(self, code: str, *, reader: str) -> None:
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             controls.remove_control_slide(transaction.connection, code)
             transaction.audit(reader, N_("Control slide removed"), code)
 
     def rounds(self) -> list[Round]:
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             return controls.latest_rounds(connection, limit=_ROUNDS_SHOWN)
 
     def open_round(self, name: str, sheet: bytes, *, reader: str) -> None:
         """Start a proficiency round with the panel in this spreadsheet."""
         slides = read_control_sheet(sheet)
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             controls.open_round(transaction.connection, name, slides)
             transaction.audit(reader, N_("Round opened"), name)
 
     def close_round(self, round_id: int, *, reader: str) -> None:
         """Show the answers, and grade the readings."""
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             if name := controls.close_round(transaction.connection, round_id):
                 transaction.audit(reader, N_("Round closed"), name)
 
     def withdraw_round(self, round_id: int, *, reader: str) -> None:
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             if name := controls.withdraw_round(transaction.connection, round_id):
                 transaction.audit(reader, N_("Round withdrawn"), name)
 

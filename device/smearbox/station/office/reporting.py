@@ -67,19 +67,19 @@ class Reporting:
 
     def __init__(
         self,
-        changes: Transactions,
+        transactions: Transactions,
         database: Database,
         pictures: Pictures,
         models: Models,
         staff: Staff,
         health: Callable[[], dict[str, str]],
     ) -> None:
-        self._changes, self._database, self._pictures = changes, database, pictures
+        self._transactions, self._database, self._pictures = transactions, database, pictures
         self._models, self._staff, self._health = models, staff, health
 
     def take_report(self, serial: int, *, reader: str) -> tuple[Examination, list[SignedResult], str] | None:
         """An examination, its results and the clinic's name. None if it is not signed."""
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             examination, results = find_examination(connection, serial), results_of(connection, serial)
             clinic = clinic_name(connection)
         if examination is None or not results:
@@ -102,7 +102,7 @@ class Reporting:
     def training_file(self, film: Film, *, reader: str) -> Export | None:
         """The reviewed fields of this film's signed slides, or None if there are none."""
         fields = fields_to_export(self._database, film)
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             hidden = hidden_from(connection, reader)
             fields = [each for each in fields if serial_of(connection, "slide_id", each.slide_id) not in hidden]
         if not fields:
@@ -112,11 +112,11 @@ class Reporting:
         return Export(name, stream_training_set(film, fields, self._pictures, box=box_identity(self._database)))
 
     def latest_month(self) -> Month | None:
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             return latest_month(connection)
 
     def month(self, month: Month) -> MonthOverview:
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             settings = dhis2_settings(connection)
             bands, standing = settings.age_bands, obstacles(settings)
             totals = month_totals(connection, month, bands)
@@ -126,7 +126,7 @@ class Reporting:
 
     def dhis2_file(self, month: Month, *, reader: str) -> Export:
         """The month's file, a specimen if no identifier is set. Raises Dhis2Error where DHIS2 would refuse it."""
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             settings = dhis2_settings(connection)
             totals = month_totals(connection, month, settings.age_bands)
         if not settings.identifiers:
@@ -141,14 +141,14 @@ class Reporting:
         """The month's file for the district."""
         box = box_identity(self._database)
         name = f"month_{month}_{box}.json"
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             if transaction.now is None:
                 raise RefusedError(Refusal.CLOCK)
             saved_at = transaction.now.replace(tzinfo=None, microsecond=0)
             if month > Month.of(saved_at):
                 raise RefusedError(Refusal.FUTURE)
             transaction.audit(reader, N_("Totals exported"), name)
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             settings, quality = dhis2_settings(connection), quality_report(connection, month)
             sendable = not obstacles(settings)
             condition = BoxCondition(
@@ -172,7 +172,7 @@ class Reporting:
         return Export(name, write_month_file(file))
 
     def clinic(self) -> ClinicSettings:
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             offered = [data_set.name for data_set in offered_data_sets(connection)]
             return ClinicSettings(
                 clinic_name(connection), dhis2_settings(connection), stored_data_set(connection), offered
@@ -181,7 +181,7 @@ class Reporting:
     def set_clinic(self, name: str, typed: Mapping[str, str], *, reader: str) -> None:
         """Replace the clinic's name and all of its DHIS2 settings. Raises Dhis2Error."""
         values = checked_dhis2(typed)
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             data_set = stored_data_set(transaction.connection)
             if data_set and Dhis2Settings(values).identifiers:
                 values = data_set.fitted(values)
@@ -192,13 +192,13 @@ class Reporting:
     def use_metadata(self, content: bytes | None, *, reader: str) -> None:
         """Pick identifiers from this metadata file from now on, or with None, type them. Raises MetadataError."""
         data_sets = [] if content is None else read_data_sets(content)
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             store_data_sets(transaction.connection, data_sets)
             transaction.audit(reader, N_("Clinic's details changed"), ", ".join(each.name for each in data_sets))
 
     def choose_data_set(self, name: str, *, reader: str) -> None:
         """Use one of a file's several data sets, if it is still on offer."""
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             if chosen := [each for each in offered_data_sets(transaction.connection) if each.name == name]:
                 store_data_sets(transaction.connection, chosen[:1])
                 transaction.audit(reader, N_("Clinic's details changed"), name)

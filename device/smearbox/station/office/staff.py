@@ -23,7 +23,7 @@ class Staff:
 
     def __init__(
         self,
-        changes: Transactions,
+        transactions: Transactions,
         database: Database,
         clock: Clock,
         *,
@@ -32,15 +32,15 @@ class Staff:
     ) -> None:
         self.sessions = Sessions(clock.elapsed_s, idle_s)
         self.claims = ButtonProofs(clock.elapsed_s, presses, idle_s)
-        self._changes, self._database, self._clock = changes, database, clock
+        self._transactions, self._database, self._clock = transactions, database, clock
         self._check_pin = PinCheck(database, clock.elapsed_s)
 
     def readers(self) -> list[Reader]:
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             return accounts.all_readers(connection)
 
     def find(self, name: str) -> Reader | None:
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             return accounts.find_reader(connection, name)
 
     def has_administrator(self) -> bool:
@@ -48,7 +48,7 @@ class Staff:
 
     def add(self, name: str, pin: str, *, administrator: bool, by: str) -> None:
         pin_hash = hash_pin(pin)
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             added = accounts.add_reader(transaction.connection, name, pin_hash, administrator=administrator)
             transaction.audit(by, N_("Administrator added") if administrator else N_("Reader added"), added.name)
 
@@ -59,7 +59,7 @@ class Staff:
             actions.append(N_("Made administrator") if administrator else N_("No longer administrator"))
         if active != account.active:
             actions.append(N_("Account opened") if active else N_("Account closed"))
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             accounts.set_rights(transaction.connection, account.name, administrator=administrator, active=active)
             if pin_hash:
                 accounts.set_pin(transaction.connection, account.name, pin_hash)
@@ -85,7 +85,7 @@ class Staff:
         if claim is None:
             return None
         pin_hash = hash_pin(claim.pin)
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             reader = accounts.appoint(transaction.connection, claim.name, pin_hash)
             transaction.audit(reader.name, N_("Made administrator with the box's button"))
         self.sessions.end_all_of(reader.name)

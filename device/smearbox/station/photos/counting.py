@@ -56,7 +56,7 @@ class PhotoCounting:
 
     def __init__(
         self,
-        changes: Transactions,
+        transactions: Transactions,
         database: Database,
         pictures: Pictures,
         models: Models,
@@ -64,7 +64,7 @@ class PhotoCounting:
         *,
         counter_on_stage: Callable[[Slide], SlideCounter | None],
     ) -> None:
-        self._changes, self._database, self._pictures = changes, database, pictures
+        self._transactions, self._database, self._pictures = transactions, database, pictures
         self._models, self._thresholds, self._counter_on_stage = models, thresholds, counter_on_stage
         self._off_stage: SlideCounter | None = None
 
@@ -83,7 +83,7 @@ class PhotoCounting:
 
         `check` may refuse to go on, and `trusts` a scale.
         """
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             check()
             open_slide(transaction.connection, slide_id)
             photos = {p: provide_photo(transaction.connection, slide_id, f.name, f.sha256) for p, f in files.items()}
@@ -101,7 +101,7 @@ class PhotoCounting:
         def count(frame: Frame, picture: Picture, um_per_px: float) -> tuple[Reading, Sequence[Sighting]]:
             photo = photos[frame.source]
             key = photo.press_key(frame.index)
-            with self._changes.turn():
+            with self._transactions.turn():
                 check()
                 with self._database.read() as connection:
                     slide, last_field = open_slide(connection, slide_id), last_field_of(connection, slide_id)
@@ -124,7 +124,7 @@ class PhotoCounting:
                 if scanned.frame.last:
                     lengths[path] = (scanned.frame.index or 0) + 1
                 if path not in unscaled and came.total() >= lengths.get(path, math.inf):
-                    with self._changes.turn(), self._database.write() as connection:
+                    with self._transactions.turn(), self._database.write() as connection:
                         check()
                         finish_photo(connection, photos[path].id, came.most_common(1)[0][0])
                 yield scanned

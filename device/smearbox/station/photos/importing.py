@@ -46,15 +46,15 @@ class ImportedSlide:
 class Importer:
     def __init__(
         self,
-        changes: Transactions,
+        transactions: Transactions,
         database: Database,
         pictures: Pictures,
         storage: StorageWatch,
         models: Models,
         thresholds: Thresholds,
     ) -> None:
-        self._changes, self._storage, self._models, self._thresholds = changes, storage, models, thresholds
-        self._counting = PhotoCounting(changes, database, pictures, models, thresholds, counter_on_stage=_keep_off)
+        self._transactions, self._storage, self._models, self._thresholds = transactions, storage, models, thresholds
+        self._counting = PhotoCounting(transactions, database, pictures, models, thresholds, counter_on_stage=_keep_off)
 
     def add(
         self, code: str, film: Film, sources: Sequence[Path], footage: Footage, find_scales: Callable[[], Scales]
@@ -73,13 +73,13 @@ class Importer:
                 problems = list(dict.fromkeys(frame.problem for frame in frames if frame.problem))
             except RefusedError as error:
                 raise SlideImportError(f"Its examination takes no more fields: {error.refusal}.") from error
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             case = Case.load(connection, found(find_slide(connection, slide_id)).serial, self._thresholds)
             assessed = next(each for each in case.slides if each.slide.id == slide_id)
             return ImportedSlide(assessed, photos_of(connection, slide_id), earlier is not None, problems)
 
     def _imported_before(self, code: str, film: Film, files: Iterable[SlideFile]) -> int | None:
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             for slide_id in slides_with(connection, (file.sha256 for file in files)):
                 slide = found(find_slide(connection, slide_id))
                 if (found(find_examination(connection, slide.serial)).patient.patient_code, slide.film) == (code, film):
@@ -88,13 +88,13 @@ class Importer:
 
     def _has_unread(self, slide_id: int, files: Iterable[SlideFile]) -> bool:
         """Whether a file is left to read. Until one gives a field, all are, since the scale may have been wrong."""
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             photos = photos_of(connection, slide_id)
         read = {SlideFile(photo.name, photo.sha256) for photo in photos if photo.fields_given is not None}
         return not read.issuperset(files) or not any(photo.fields_given for photo in photos)
 
     def _admit(self, code: str, film: Film, files: Iterable[SlideFile]) -> int:
-        with self._changes.transaction() as transaction:
+        with self._transactions.transaction() as transaction:
             connection = transaction.connection
             serial = add_examination(connection, Patient(code), reader=_READER, at=transaction.now)
             slide_id = self._models.provide_slide(connection, serial, film, FOLDERS.set_up)

@@ -74,8 +74,10 @@ class PhotoReport:
 class Photos:
     """A phone sends its files, and then asks for them to be read. That goes on by itself, on the stage or off it."""
 
-    def __init__(self, changes: Transactions, counting: PhotoCounting, inbox: Inbox, storage: StorageWatch) -> None:
-        self._changes, self._counting, self._inbox, self._storage = changes, counting, inbox, storage
+    def __init__(
+        self, transactions: Transactions, counting: PhotoCounting, inbox: Inbox, storage: StorageWatch
+    ) -> None:
+        self._transactions, self._counting, self._inbox, self._storage = transactions, counting, inbox, storage
         # One thread, so that one photo at a time is in memory.
         self._reading = ThreadPoolExecutor(1, "photos")
         self._batches: dict[Sender, list[_Batch]] = {}
@@ -102,7 +104,7 @@ class Photos:
         batches = self._batches.get(sender, [])
         # Taken first, so that a report which says that all is read has all that was read.
         progress = None if all(each.done for each in batches) else sum(each.share for each in batches) / len(batches)
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             found(find_slide(connection, sender.slide_id))
             photos, scales = photos_of(connection, sender.slide_id), scales_of_phone(connection, sender.phone)
         news = frozenset[PhotoNews]().union(*(each.news for each in batches))
@@ -131,7 +133,7 @@ class Photos:
     def _slide_of(self, sender: Sender) -> Slide:
         if self._storage.fault:
             raise RefusedError(Refusal.STORAGE)
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             return open_slide(connection, sender.slide_id)
 
     def _read(self, sender: Sender, batch: _Batch) -> None:
@@ -171,7 +173,7 @@ class Photos:
         if not uploads:
             return
         footage, by_path = _footage(uploads), {upload.path: upload for upload in uploads}
-        with self._changes.read() as connection:
+        with self._transactions.read() as connection:
             known = {Framing(*scale.framing): scale for scale in scales_of_phone(connection, sender.phone)}
             on_slide = scales_on_slide(connection, sender.slide_id, sender.phone)
         earlier = {Framing(*framing): um_per_px for framing, um_per_px in on_slide.items()}
@@ -218,7 +220,7 @@ class Photos:
         assert frame.framing and frame.picture is not None
         scale = PhoneScale(frame.framing, um_per_px, _view_radius_px(frame.picture))
         if sender.phone:
-            with self._changes.transaction() as transaction:
+            with self._transactions.transaction() as transaction:
                 keep_scale(transaction.connection, sender.phone, scale)
         return scale
 

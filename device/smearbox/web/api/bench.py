@@ -63,7 +63,7 @@ def state() -> ResponseReturnValue:
     if after is None:
         return _bench()
     with _FOR_STATE.patience_s() as patience_s:
-        return documents.bench(*services().station.bench.read(after, patience_s))
+        return documents.bench(*services().station.feed.read(after, patience_s))
 
 
 @blueprint.get("/live.jpg")
@@ -90,9 +90,9 @@ def identify(slide_id: int) -> ResponseReturnValue:
 
 @blueprint.post("/slides/<int:slide_id>/press")
 def press(slide_id: int) -> ResponseReturnValue:
-    attempt = services().station.press(slide_id, read(_Press).key)
+    result = services().station.press(slide_id, read(_Press).key)
     _note_phone()
-    return _bench() | {"last": documents.attempt(attempt)}
+    return _bench() | {"last": documents.press_result(result)}
 
 
 @blueprint.post("/slides/<int:slide_id>/undo")
@@ -138,7 +138,7 @@ def _ask_first(error: ConfirmedParasitesError) -> ResponseReturnValue:
 
 
 def _bench() -> documents.Document:
-    return documents.bench(*services().station.bench.read())
+    return documents.bench(*services().station.feed.read())
 
 
 def _note_phone() -> None:

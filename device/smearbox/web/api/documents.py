@@ -33,13 +33,17 @@ def bench(revision: int, state: BenchState) -> Document:
             "identified": on_stage.identified,
             "sweeping": on_stage.sweeping,
         },
-        "last": state.attempt and attempt(state.attempt),
+        "last": state.last and press_result(state.last),
         "display": display(state),
     }
 
 
-def attempt(tried: PressResult) -> Document:
-    return asdict(tried) | {"used": tried.field is not None, "ms": round(tried.ms, 1), "text": messages.news(tried)[0]}
+def press_result(result: PressResult) -> Document:
+    return asdict(result) | {
+        "used": result.field is not None,
+        "ms": round(result.ms, 1),
+        "text": messages.news(result)[0],
+    }
 
 
 def slide(assessed: AssessedSlide) -> Document:

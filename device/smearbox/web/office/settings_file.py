@@ -50,7 +50,7 @@ def _uploaded_settings() -> BoxSettings:
 
 
 def _take(settings: BoxSettings) -> None:
-    with services().station.changes.transaction() as change:
+    with services().station.transactions.transaction() as change:
         save_clinic_settings(change.connection, settings)
         change.audit(current_reader().name, N_("Settings taken from a file"), settings.clinic or settings.name)
     flash(gettext("Saved.") + f" {settings.clinic}", "good")

@@ -28,10 +28,10 @@ class _StartPageForm(StartForm):
 
 @blueprint.get("/")
 def home() -> ResponseReturnValue:
-    on_stage = services().station.bench.state.on_stage
+    on_stage = services().station.feed.state.on_stage
     if on_stage is None:
         return start()
-    if services().station.bench.state.photos_only:
+    if services().station.feed.state.photos_only:
         return redirect(url_for("photos.add", slide_id=on_stage.assessed.slide.id))
     return _page("bench/count.html" if on_stage.identified else "bench/identify.html")
 
@@ -55,7 +55,7 @@ def start() -> ResponseReturnValue:
 
 
 def _page(template: str, **context: object) -> str:
-    bench = services().station.bench.state
+    bench = services().station.feed.state
     return render_template(
         template, bench=bench, display=display(bench), waiting=services().station.slides.waiting(), **context
     )

@@ -25,6 +25,6 @@ def add(slide_id: int) -> ResponseReturnValue:
         examination=case.examination,
         assessed=assessed,
         display={"texts": slide_texts(assessed)},
-        has_camera=not services().station.bench.state.photos_only,
+        has_camera=not services().station.feed.state.photos_only,
         limits=limits,
     )

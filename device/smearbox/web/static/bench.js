@@ -21,7 +21,7 @@ function show(next) {
   if (display.layout !== faults.dataset.layout) {
     if (!document.querySelector("form[data-touched], form .error")) location.assign(location.pathname);
   } else if (element("press")) {
-    showCounts(display.attempts !== (former?.display.attempts ?? Number(faults.dataset.attempts)));
+    showCounts(display.signals !== (former?.display.signals ?? Number(faults.dataset.signals)));
   }
 }
 
