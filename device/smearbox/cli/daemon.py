@@ -36,6 +36,7 @@ _THREADS_FOR_WORK = 6
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 # A 3-megapixel frame is reused from the heap. A PIN's hash and a 12-megapixel frame go straight back to the system.
 _LARGEST_KEPT_BYTES = 12 * 2**20
+_SEND_BUFFER_BYTES = 2**16
 
 
 @dataclass(frozen=True)
@@ -96,9 +97,13 @@ def daemon(
 
 
 def server_for(app: Flask, listener: socket.socket) -> BaseWSGIServer | MultiSocketServer:
+    # A backup is recorded when its last piece is handed over. Left alone, waitress and Linux would take 20 MB ahead
+    # of the phone.
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
     return create_server(
         app,
         sockets=[listener],
+        outbuf_high_watermark=_SEND_BUFFER_BYTES,
         threads=MOST_WAITING + _THREADS_FOR_WORK,
         # Phones walk out of range without closing anything.
         connection_limit=300,

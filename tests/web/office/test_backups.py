@@ -1,8 +1,13 @@
 import re
+import socket
+import threading
+from contextlib import closing
 from datetime import datetime, timedelta
+from http.client import HTTPConnection
 
 import numpy as np
 import pytest
+from werkzeug.wsgi import ClosingIterator
 
 from registers import amend, contents, enter, negative, positive, store_field
 from smearbox.records.audit import latest_events
@@ -147,6 +152,25 @@ def test_only_a_backup_that_was_sent_to_its_end_counts_as_the_last(box, ama):
     assert last() is None
     assert ama.get(FULL).data
     assert last() == datetime(2026, 3, 9, 8, 30)
+
+
+def test_a_download_that_breaks_off_near_its_end_is_no_backup(tmp_path, monkeypatch):
+    with running(tmp_path, serve=True) as box:
+        for number in range(3):
+            noise = np.random.default_rng(number).integers(0, 255, (700, 900, 3), np.uint8)
+            store_field(box.database, box.pictures, enter(box.database, "P"), picture=noise)
+        size = sum(box.pictures.path(name).stat().st_size for name in box.pictures.names())
+        ended, answer = threading.Semaphore(0), box.app.wsgi_app
+        monkeypatch.setattr(box.app, "wsgi_app", lambda *request: ClosingIterator(answer(*request), ended.release))
+        for wanted, taken in ((size - 2**20, 0), (2 * size, 1)):
+            with closing(HTTPConnection(box.url.removeprefix("http://"))) as phone:
+                phone.connect()
+                phone.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**16)
+                phone.request("GET", FULL)
+                with phone.getresponse() as download:
+                    download.read(wanted)
+            assert ended.acquire(timeout=60)
+            assert trail(box).count(("Demo", "Backup taken")) == taken
 
 
 def test_missing_pictures_are_named_before_a_full_backup_and_at_its_restore(box, ama, spare):
