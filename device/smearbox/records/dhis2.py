@@ -131,7 +131,15 @@ def dhis2_settings(connection: sqlite3.Connection) -> Dhis2Settings:
 
 
 def save_dhis2(connection: sqlite3.Connection, values: Mapping[str, str]) -> None:
-    """Replace all of the DHIS2 settings by those that `checked_dhis2` returned."""
+    """Replace all of the DHIS2 settings by those that `checked_dhis2` returned.
+
+    Raises Dhis2Error for new age bands that come without their combinations, where the former bands had theirs.
+    """
+    former, new = dhis2_settings(connection), Dhis2Settings(values)
+    if former.combinations != [""]:
+        for key in new.combination_keys:
+            if key not in former.combination_keys and not new[key]:
+                raise Dhis2Error(key, N_("Nothing is saved until each new age band has its combinations."))
     connection.execute("DELETE FROM clinic WHERE key GLOB 'dhis2_*'")
     connection.executemany("INSERT INTO clinic (key, value) VALUES (?, ?)", values.items())
 

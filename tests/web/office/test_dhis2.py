@@ -122,6 +122,18 @@ def test_the_month_is_shown_in_the_countrys_own_bands(box, ama):
     assert "<th>0-11m</th><td>0 / 0</td><td>1 / 1</td>" in ama.get(PAGE).text
 
 
+def test_new_age_bands_are_saved_only_with_their_combinations(box, ama):
+    enter(box.database, "a", negative(), age_years=9, sex=Sex.FEMALE)
+    ama.post(CLINIC, **SETTINGS)
+    for bands in ("<15, 15+", "<5, 5-14, 15+"):
+        refused = ama.post(CLINIC, **SETTINGS | {"dhis2_age_bands": bands})
+        assert (refused.status_code, 'name="dhis2_15+_male"' in refused.text) == (422, True)
+        assert imported(ama) == {(TESTED, WOMEN): 1}
+    groups = dict(zip(("<15_female", "<15_male", "15+_female", "15+_male"), GROUPS.values(), strict=True))
+    ama.post(CLINIC, **SETTINGS | {"dhis2_age_bands": "<15, 15+"} | {f"dhis2_{key}": groups[key] for key in groups})
+    assert imported(ama) == {(TESTED, GIRLS): 1}
+
+
 def test_settings_of_the_first_release_add_up_the_groups_that_share_an_identifier(box, ama):
     groups = {"0-4_female": GIRLS, "0-4_male": BOYS, "5-14_female": WOMEN, "15+_female": WOMEN, "15+_male": ""}
     elements = {key: SETTINGS[key] for key in ("dhis2_org_unit", "dhis2_tested", "dhis2_positive")}
