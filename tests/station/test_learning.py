@@ -78,6 +78,16 @@ def test_a_head_that_ranks_later_slides_worse_is_not_used():
     assert learn(SECOND, THRESHOLD, earlier, contrary, SECOND.head).failing is Failing.RANKS_WORSE
 
 
+def test_a_reader_who_inverts_every_answer_teaches_nothing():
+    def inverted(seed, count):
+        rows = np.random.default_rng(seed).choice(len(REFERENCE.parasite), count)
+        return Examples(REFERENCE.features[rows], REFERENCE.first_scores[rows], ~REFERENCE.parasite[rows])
+
+    tries = [learn(SECOND, THRESHOLD, inverted(seed, 20), inverted(seed + 9, 60), SECOND.head) for seed in range(6)]
+    assert any(each.rank_unlearnt < each.rank < 0.5 for each in tries)
+    assert {each.failing for each in tries} == {Failing.RANKS_WORSE}
+
+
 def test_a_clinic_that_rejects_a_species_cannot_blind_the_box_to_it():
     species = sorted(set(ROWS["species"]) - {b""})[-1]
     rows = np.tile(np.flatnonzero(REFERENCE.parasite), 4)

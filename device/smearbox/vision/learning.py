@@ -23,6 +23,8 @@ FEWEST_OF_EACH = 3
 _MOST_RANK_LOST, _MOST_FOUND_LOST = 0.02, 0.05
 # The look-alikes that reach the threshold may grow by this factor, which the rules allow for as dirt.
 _MOST_FALSE_GROWTH = 1.5
+# On the decisions of a reader who inverts them, a head can beat the bundle's and still rank no better than this.
+_CHANCE = 0.5
 _ANCHORS = (0.1, 0.25, 0.5, 0.75, 0.9)
 
 
@@ -75,7 +77,7 @@ def learn(second: SecondLook, threshold: float, earlier: Examples, later: Exampl
         _rank(later.logits(second, each), later.parasite) for each in (head, in_use, second.head)
     )
     failing = None
-    if rank < max(rank_in_use, rank_unlearnt):
+    if rank <= _CHANCE or rank < max(rank_in_use, rank_unlearnt):
         failing = Failing.RANKS_WORSE
     elif _forgets(second, head, reference, logit(threshold)):
         failing = Failing.FORGETS
