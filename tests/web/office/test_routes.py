@@ -16,7 +16,7 @@ PUBLIC = {
     "faults.health",
     "faults.damaged",
     "language.change",
-    *("sign_in.form", "sign_in.sign_out", "sign_in.issue_token"),
+    *("sign_in.form", "sign_in.sign_out", "sign_in.issue_token", "sign_in.keep_unsent"),
     *("first_use.claim", "first_use.press", "first_use.claim_by_script", "first_use.redeem_by_script"),
 }
 CODE = "ZX-SECRET"

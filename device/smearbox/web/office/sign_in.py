@@ -1,6 +1,6 @@
 """Sign in, switch reader, sign out, and change one's own PIN."""
 
-from flask import Blueprint, abort, flash, redirect, render_template, request, session, url_for
+from flask import Blueprint, abort, flash, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext, lazy_gettext
 from flask_wtf import FlaskForm
@@ -8,11 +8,11 @@ from werkzeug.exceptions import BadRequest
 from wtforms import Field, RadioField
 
 from smearbox.records.accounts import Reader
-from smearbox.station.office.sessions import TooSoonError
+from smearbox.station.office.sessions import IDLE_S, TooSoonError
 from smearbox.web.inputs import pin_again_field, pin_field
 from smearbox.web.language import speak_to
-from smearbox.web.resuming import next_page, page_after_sign_in
-from smearbox.web.security import current_reader, issues_tokens, public
+from smearbox.web.resuming import LARGEST_FORM_BYTES, keep_unsaved_form, next_page, page_after_sign_in
+from smearbox.web.security import current_reader, issues_tokens, public, upload_limit
 from smearbox.web.services import services
 
 blueprint = Blueprint("sign_in", __name__)
@@ -56,6 +56,22 @@ def sign_out() -> ResponseReturnValue:
     session.pop("_flashes", None)
     speak_to(None)
     return redirect(url_for(".form"))
+
+
+@blueprint.get("/session")
+def present() -> ResponseReturnValue:
+    """An open page asks this now and then, and clears itself once its reader is no longer signed in."""
+    return {"reader": current_reader().name, "idle_s": IDLE_S}
+
+
+@blueprint.post("/session/unsent")
+@public
+@upload_limit(LARGEST_FORM_BYTES)
+def keep_unsent() -> ResponseReturnValue:
+    """Keep the half-filled form of a page that is clearing itself."""
+    if g.reader is None:
+        keep_unsaved_form(answers=request.form)
+    return {}
 
 
 @blueprint.route("/pin", methods=["GET", "POST"])

@@ -3,6 +3,7 @@
 const problem = document.getElementById("problem");
 const csrfToken = document.querySelector("meta[name=csrf-token]").content;
 let problemTimer;
+let clearing = false;
 
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
@@ -23,14 +24,28 @@ export function backOnline() {
   if (problem.textContent === problem.dataset.offline) problem.hidden = true;
 }
 
-// The response, or null if the box is silent. A reader who was signed out is taken to the sign-in page, unless they
-// are filling in a form, which the box keeps when they send it.
+// Nothing of a patient stays on a signed-out screen. The box keeps a half-filled form for its reader.
+export async function clearPage() {
+  if (clearing) return;
+  clearing = document.querySelector("main").hidden = true;
+  const form = document.querySelector("form[data-touched]") ?? unsavedForm();
+  if (form?.method === "post") {
+    const body = new URLSearchParams(new FormData(form));
+    await ask("/session/unsent", { method: "POST", headers: { "X-CSRFToken": csrfToken }, body });
+  }
+  location.replace(location.pathname + location.search);
+}
+
+// A page that came back with its answers, refused or resumed, has them in its largest form.
+const unsavedForm = () => [...document.querySelectorAll("[data-unsaved] main form")].sort((a, b) => b.length - a.length)[0];
+
+// The response, or null if the box is silent.
 export async function ask(url, options = {}, timeoutMs = 8000) {
   const controller = new AbortController();
   const timer = setTimeout(() => controller.abort(), timeoutMs);
   try {
     const response = await fetch(url, { ...options, signal: controller.signal });
-    if (response.status === 401 && !document.querySelector("form[data-touched]")) location.reload();
+    if (response.status === 401) clearPage();
     return { ok: response.ok, status: response.status, headers: response.headers, body: await response.blob() };
   } catch {
     return null;
