@@ -7,11 +7,12 @@ import re
 from contextlib import contextmanager
 from datetime import timedelta
 
+import pytest
 from click.testing import CliRunner
 
 from dhis2_server import DEFAULT, FALCIPARUM, GROUPS, POSITIVE, SETTINGS, TESTED, UNITS, Dhis2Server
 from smearbox.cli import main
-from staff import signed_in
+from staff import restore, signed_in
 from stations import running
 
 GIRLS, BOYS, WOMEN, MEN = GROUPS.values()
@@ -38,14 +39,14 @@ def run(*arguments):
     return result.output
 
 
-def sign(reader, code, reading, *, serial=None, amendment=None, **patient):
+def sign(reader, code, reading, *, serial=None, amendment=None, examined_at=None, **patient):
     def post(path, body):
         answer = reader.client.post(f"/api{path}", json=body, headers={"X-CSRFToken": reader.token})
         assert answer.status_code == 201, answer.text
         return answer.json
 
     serial = serial or post("/examinations", {"patient_code": code, **patient})["serial"]
-    result = {"outcome": "negative", "method": "eye", "film": "thick"}
+    result = {"outcome": "negative", "method": "eye", "film": "thick", "examined_at": examined_at}
     if reading:
         result |= {"outcome": "positive", "species": reading[0], "hand_parasites": reading[1], "hand_cells": 200}
     post(f"/examinations/{serial}/results", result | ({"replaces": 1, "amendment": amendment} if amendment else {}))
@@ -173,3 +174,43 @@ def test_three_clinics_from_the_sheet_to_the_districts_report(tmp_path):
         (POSITIVE, "202604", KPANDO, GIRLS): 1,
         (FALCIPARUM, "202604", KPANDO, DEFAULT): 1,
     }
+
+
+@pytest.mark.parametrize(
+    ("on_the_first", "on_the_spare", "expected"),
+    [
+        ("nothing", "moves one", [("2026-02", "1", "0", False), ("2026-03", "1", "0", False)]),
+        ("signs a third", "enters the third again", [("2026-03", "3", "0", True)]),
+        ("signs a third", "signs its own", [("2026-03", "4", "0", False)]),
+        ("amends one", "nothing", [("2026-03", "2", "1", False)]),
+    ],
+)
+def test_a_patient_counts_once_when_a_box_and_its_spare_both_send_the_month(
+    tmp_path, on_the_first, on_the_spare, expected
+):
+    (files := tmp_path / "phone").mkdir()
+    with running(tmp_path / "first", demo=False) as box:
+        ama = signed_in(box)
+        for code in "ab":
+            sign(ama, code, None)
+        backup = ama.get("/administration/backup/download").data
+        if on_the_first == "signs a third":
+            sign(ama, "c", None)
+        elif on_the_first == "amends one":
+            sign(ama, "", (PF, 9), serial=1, amendment="Missed")
+        save(ama, "2026-03", files / "first.json")
+    with running(tmp_path / "spare", demo=False) as box:
+        box.clock.advance(timedelta(days=2))
+        restore(ama := signed_in(box), backup)
+        if on_the_spare == "moves one":
+            sign(ama, "", None, serial=1, amendment="Wrong day", examined_at="2026-02-27T10:00")
+            save(ama, "2026-02", files / "february.json")
+        elif on_the_spare != "nothing":
+            sign(ama, "c", None, examined_at=None if on_the_spare == "signs its own" else "2026-03-09T08:30")
+        save(ama, "2026-03", files / "spare.json")
+    run("district", files, "--out", tmp_path)
+    with (tmp_path / "district.csv").open(encoding="utf-8-sig", newline="") as sheet:
+        rows = csv.DictReader(sheet)
+        assert [
+            (row["month"], row["tested"], row["positive"], "diverged" in row["needs_visit"]) for row in rows
+        ] == expected

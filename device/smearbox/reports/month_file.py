@@ -4,6 +4,7 @@ import hashlib
 import json
 import sqlite3
 import sys
+from collections.abc import Iterable
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, NaiveDatetime, TypeAdapter, ValidationError
@@ -15,6 +16,7 @@ from smearbox.exam.competence import Grade, Skill
 from smearbox.exam.film_quality import FilmFault
 from smearbox.exam.result import Species
 from smearbox.records.dhis2 import Dhis2Settings
+from smearbox.records.identity import MonthHistory
 from smearbox.records.totals import Month, MonthSummary, boxes_of_month, month_totals
 from smearbox.reports.dhis2 import data_values, obstacles, unplaced_groups
 from smearbox.reports.grades import Standing
@@ -98,7 +100,10 @@ class BoxCondition:
 
 @dataclass(frozen=True, slots=True, kw_only=True, config=_CONFIG)
 class MonthFile:
-    """`sequence` rises with each file that the box saves, so the later of two is known whatever its clock said."""
+    """`sequence` rises with each file that the box saves, so the later of two is known whatever its clock said.
+
+    Release 0.2.0 wrote no `history`.
+    """
 
     box: _Text
     former_boxes: tuple[_Text, ...]
@@ -113,18 +118,19 @@ class MonthFile:
     box_trust: Trust
     film: FilmSummary | None
     condition: BoxCondition
+    history: MonthHistory | None = None
 
 
 _MONTH_FILE = TypeAdapter(MonthFile)
 
 
 def totals_by_box(
-    connection: sqlite3.Connection, month: Month, settings: Dhis2Settings, own_box: str
+    connection: sqlite3.Connection, month: Month, settings: Dhis2Settings, boxes: Iterable[str]
 ) -> tuple[BoxTotals, ...]:
-    """The box's own totals are always among them, so that a month with no tests still clears DHIS2's figures."""
+    """Those of `boxes` are among them even with no tests, so that they still replace the figures of an earlier file."""
     sendable = not obstacles(settings)
     parts = []
-    for box in sorted({own_box, *boxes_of_month(connection, month)}):
+    for box in sorted({*boxes, *boxes_of_month(connection, month)}):
         totals = month_totals(connection, month, settings.age_bands, box=box)
         unsent = unplaced_groups(totals, settings) if sendable else list(totals.tested)
         values = data_values(totals, settings) if sendable else ()

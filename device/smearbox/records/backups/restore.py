@@ -102,7 +102,7 @@ class Restoration:
                 closing_readers=merging.closing_readers(both, restorer),
             )
 
-    def switch(self, restorer: str = "") -> None:
+    def switch(self, restorer: str = "", now: datetime | None = None) -> None:
         with self._restored() as restored, self._database.connect() as live:
             self._keep_present_register()
             _link_pictures(Pictures(self._unpacked), self._pictures)
@@ -110,7 +110,7 @@ class Restoration:
             self._attach_live(restored)
             # No row may name a picture that is not there.
             restored.executemany("UPDATE main.fields SET picture = NULL WHERE picture = ?", absent)
-            keep_identity(live, restored)
+            keep_identity(live, restored, now)
             merging.keep_readers(restored, restorer)
             merging.keep_audit_trail(restored)
             merging.keep_counters(restored)

@@ -1,11 +1,15 @@
 """Join boxes' monthly files into clinics, so that every examination counts once."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import groupby
 
 from smearbox.reports.month_file import BoxTotals, MonthFile
+
+# One box's totals for a month, as one file has them.
+_Copy = tuple[MonthFile, BoxTotals]
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,10 +24,14 @@ class Figures:
 
 @dataclass(slots=True)
 class BoxMonth:
-    """A month at one microscope. `file` is its latest, and `totals` are those that count, each with its own file."""
+    """A month at one microscope. `file` is its latest, and `totals` are those that count, each with its own file.
+
+    It has `diverged` where a spare's corrected month counts, and the former box had results that no backup held.
+    """
 
     file: MonthFile
-    totals: list[tuple[MonthFile, BoxTotals]] = field(default_factory=list)
+    diverged: bool = False
+    totals: list[_Copy] = field(default_factory=list)
 
     @property
     def figures(self) -> Figures:
@@ -76,8 +84,11 @@ def join_files(files: Iterable[MonthFile]) -> list[Clinic]:
     months: dict[tuple[str, str], BoxMonth] = {}
     for file in sorted(kept, key=_age):
         months[heirs[file.box], file.month] = BoxMonth(file)
-    for file, totals in _counted_once(kept, heirs):
-        months[heirs[file.box], file.month].totals.append((file, totals))
+    for copies in _copies(kept, heirs):
+        file, totals = reduce(_newer_copy, copies)
+        month = months[heirs[file.box], file.month]
+        month.totals.append((file, totals))
+        month.diverged |= any(_age(other) < _age(file) and _lacks_results_of(file, other) for other, _ in copies)
 
     clinics: dict[tuple[str, str], Clinic] = {}
     for _, keys in groupby(sorted(months), key=lambda key: key[0]):
@@ -111,18 +122,28 @@ def _same_clinic(one: MonthFile, other: MonthFile) -> bool:
     return not one.clinic or one.clinic.casefold() == other.clinic.casefold()
 
 
-def _counted_once(files: list[MonthFile], heirs: dict[str, str]) -> list[tuple[MonthFile, BoxTotals]]:
-    """One set of totals for each box and month. A spare's copy lacks whatever was signed after the backup."""
-    copies: defaultdict[tuple[str, str], list[tuple[MonthFile, BoxTotals]]] = defaultdict(list)
-    for file in files:
+def _copies(files: list[MonthFile], heirs: dict[str, str]) -> Iterator[list[_Copy]]:
+    """For each box and month, the copies of its totals, oldest first. Those of its own clinic shut the others out."""
+    copies: defaultdict[tuple[str, str], list[_Copy]] = defaultdict(list)
+    for file in sorted(files, key=_age):
         for totals in file.totals:
             copies[totals.box, file.month].append((file, totals))
+    for (box, _), rivals in sorted(copies.items()):
+        yield [(file, totals) for file, totals in rivals if heirs[file.box] == heirs.get(box)] or rivals
 
-    def merit(copy: tuple[MonthFile, BoxTotals]) -> tuple[object, ...]:
-        file, totals = copy
-        return heirs[file.box] == heirs.get(totals.box), totals.signed, _age(file)
 
-    return [max(rivals, key=merit) for rivals in copies.values()]
+def _newer_copy(former: _Copy, spare: _Copy) -> _Copy:
+    """The spare's, unless it only repeats a backup that the former box's file is ahead of."""
+    history = spare[0].history
+    if history and history.corrected:
+        return spare
+    ahead = _lacks_results_of(spare[0], former[0]) or former[1].signed > spare[1].signed
+    return former if ahead else spare
+
+
+def _lacks_results_of(spare: MonthFile, former: MonthFile) -> bool:
+    inherited = spare.history.inherited_result if spare.history else None
+    return bool(former.history and inherited is not None and former.history.last_result > inherited)
 
 
 def _stays(months: list[BoxMonth]) -> list[list[BoxMonth]]:

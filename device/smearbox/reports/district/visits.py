@@ -34,6 +34,8 @@ def concerns_of(box: BoxHistory, month: str) -> Iterator[Concern]:
         yield Concern("silent", N_("Silent: its last file is for %(month)s."), {"month": Month.parse(last)})
     elif not box.months[month].figures.tested:
         yield Concern("no-tests", N_("No patient was tested this month."))
+    if box.months[last].diverged:
+        yield Concern("diverged", N_("The former box signed results after its backup. Check that the spare has them."))
     file = box.months[last].file
     for name, trust in file.readers.items():
         if trust.grade.level == LOWEST_LEVEL:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import IO
 
@@ -56,7 +57,7 @@ class Backups:
 
     def back_up(self, *, full: bool, by: str) -> BackupFile:
         """A small backup has only the pictures of confirmed parasites and of unsigned slides."""
-        now = self._clock.now() if self._clock.trusted else None
+        now = self._now()
         parts = ("smearbox", box_identity(self._database), now and now.date(), "full" if full else "small")
         name = "-".join(str(part) for part in parts if part) + ".tar.gz"
         self._staff.audit(by, N_("Backup started"), name)
@@ -109,7 +110,7 @@ class Backups:
                 try:
                     if self._storage.fault is StorageFault.DAMAGED:
                         self._storage.set_aside_damaged()
-                    self._restoration.switch(by)
+                    self._restoration.switch(by, self._now())
                 finally:
                     self._restoration.clear()
             self._restored_key, self._unreadable_pictures = key, 0
@@ -141,6 +142,9 @@ class Backups:
             if number in self.replaced_registers():
                 self._restoration.delete_replaced(number)
                 self._staff.audit(by, N_("Replaced register deleted"), str(number))
+
+    def _now(self) -> datetime | None:
+        return self._clock.now() if self._clock.trusted else None
 
     def _preview(self, by: str) -> RestorePreview | None:
         return self._restoration.preview(by, compare=self._storage.fault is not StorageFault.DAMAGED)

@@ -13,7 +13,7 @@ from smearbox.records.database import Database
 from smearbox.records.dhis2 import Dhis2Error, Dhis2Settings, checked_dhis2, dhis2_settings, save_dhis2
 from smearbox.records.dhis2_metadata import DataSet, offered_data_sets, read_data_sets, store_data_sets, stored_data_set
 from smearbox.records.examinations import Examination, find_examination
-from smearbox.records.identity import box_identity, clinic_name, former_boxes, set_clinic_name
+from smearbox.records.identity import box_identity, clinic_name, former_boxes, month_history, set_clinic_name
 from smearbox.records.pictures import Pictures
 from smearbox.records.register import Entry, Search, find_entries, signed_entries
 from smearbox.records.results import SignedResult, results_of
@@ -139,7 +139,7 @@ class Reporting:
 
     def month_file(self, month: Month, *, reader: str) -> Export:
         """The month's file for the district."""
-        box = box_identity(self._database)
+        box, formers = box_identity(self._database), former_boxes(self._database)
         name = f"month_{month}_{box}.json"
         with self._transactions.transaction() as transaction:
             if transaction.now is None:
@@ -150,24 +150,25 @@ class Reporting:
             transaction.audit(reader, N_("Totals exported"), name)
         with self._transactions.read() as connection:
             settings, quality = dhis2_settings(connection), quality_report(connection, month)
-            sendable = not obstacles(settings)
+            sendable, history = not obstacles(settings), month_history(connection, month)
             condition = BoxCondition(
                 version("smearbox"), self._model_hashes(), self._health(), last_backup_at(connection)
             )
             file = MonthFile(
                 box=box,
-                former_boxes=tuple(former_boxes(self._database)),
+                former_boxes=tuple(formers),
                 clinic=clinic_name(connection),
                 month=str(month),
                 saved_at=saved_at,
                 sequence=count_events(connection),
                 org_unit=settings[dhis2.ORG_UNIT] if sendable else "",
                 attribute=settings[dhis2.ATTRIBUTE] if sendable else "",
-                totals=totals_by_box(connection, month, settings, box),
+                totals=totals_by_box(connection, month, settings, [box, *formers] if history.corrected else [box]),
                 readers={name: Trust.of(standing) for name, standing in quality.readers.items()},
                 box_trust=Trust.of(quality.box),
                 film=FilmSummary.of(month_summary(connection, month)),
                 condition=condition,
+                history=history,
             )
         return Export(name, write_month_file(file))
 
