@@ -1,4 +1,5 @@
 import html
+import io
 import re
 from datetime import timedelta
 
@@ -63,3 +64,15 @@ def test_switching_the_language_keeps_the_page(tmp_path):
             "/set-up/micrometer", data={"division_um": "x"}, headers={"Referer": "http://localhost/set-up"}
         )
         assert after_switching(refused) == "/set-up"
+
+
+def test_the_french_office_has_no_english_in_its_refusals_or_its_audit_trail(tmp_path):
+    with running(tmp_path) as box:
+        phone = Visitor(box)
+        phone.post("/language", language="fr")
+        for refused, status in ((phone.get("/sign-out"), 405), (phone.post("/administration/controls/remove"), 400)):
+            assert (refused.status_code, "Revenez en arrière" in refused.text) == (status, True)
+        refused = phone.post("/administration/models/try", bundle=(io.BytesIO(b"notes"), "thick.zip"))
+        assert ("Il est abîmé" in refused.text, "usable" in refused.text) == (True, False)
+        phone.post("/administration/models/thick/learning/off")
+        assert re.search("</strong> (.*)", phone.get("/administration/audit").text)[1] == "Goutte épaisse"

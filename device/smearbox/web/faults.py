@@ -3,11 +3,12 @@
 from flask import Blueprint, flash, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext
-from werkzeug.exceptions import HTTPException, InternalServerError, NotFound
+from werkzeug.exceptions import BadRequestKeyError, HTTPException
 
 from smearbox.records.faults import StorageError, StorageFault
 from smearbox.station.office.button_proofs import PRESSES_NEEDED
 from smearbox.station.refusals import Refusal, RefusedError
+from smearbox.translations import N_
 from smearbox.web import messages
 from smearbox.web.security import public, wants_json
 from smearbox.web.services import services
@@ -17,6 +18,12 @@ blueprint = Blueprint("faults", __name__)
 _STATUS = {Refusal.NOT_FOUND: 404} | dict.fromkeys(
     (Refusal.CAMERA, Refusal.MODEL, Refusal.STORAGE, Refusal.STOPPING), 503
 )
+_HTTP_ERRORS: dict[int | None, str] = {
+    404: N_("There is nothing at this address."),
+    413: N_("That is too large."),
+    500: N_("Something went wrong in the box. Look whether your last step was saved, and try again."),
+}
+_OTHER_HTTP_ERROR = N_("The box cannot do this from here. Go back, load the page again, and repeat what you did.")
 
 
 @blueprint.get("/healthz")
@@ -57,12 +64,9 @@ def _storage_failed(error: StorageError) -> ResponseReturnValue:
 
 @blueprint.app_errorhandler(HTTPException)
 def _http_error(error: HTTPException) -> ResponseReturnValue:
-    if isinstance(error, InternalServerError):
-        message = gettext("Something went wrong in the box. Look whether your last step was saved, and try again.")
-    elif error.description == NotFound.description:
-        message = gettext("There is nothing at this address.")
-    else:
-        message = error.description
+    # Werkzeug's own descriptions are in English. Those that a view gives are translated already.
+    werkzeugs = error.description == type(error).description or isinstance(error, BadRequestKeyError)
+    message = gettext(_HTTP_ERRORS.get(error.code, _OTHER_HTTP_ERROR)) if werkzeugs else str(error.description)
     return _answer(message, error.name.lower().replace(" ", "-"), error.code or 500)
 
 

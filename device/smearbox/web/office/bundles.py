@@ -7,6 +7,7 @@ from flask_babel import gettext
 from smearbox.exam.own_check import PARASITES_TO_CHECK
 from smearbox.exam.terms import Film
 from smearbox.vision.bundle import MAX_BUNDLE_BYTES, BundleError
+from smearbox.web.language import current_language
 from smearbox.web.security import administrator, current_reader, upload_limit
 from smearbox.web.services import services
 
@@ -28,7 +29,9 @@ def try_upload() -> ResponseReturnValue:
     try:
         tried = services().station.installer.try_bundle(upload.read(), by=current_reader().name)
     except BundleError as error:
-        return _page(gettext("This file cannot be used as a model. %(cause)s", cause=error)), 422
+        # The libraries that read a bundle name its faults in English only.
+        cause = error if current_language() == "en" else gettext("It is damaged, or is no model for this release.")
+        return _page(gettext("This file cannot be used as a model. %(cause)s", cause=cause)), 422
     page = render_template(
         "administration/trial.html",
         bundle=tried.bundle,
