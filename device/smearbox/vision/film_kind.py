@@ -19,6 +19,8 @@ _SHEET_SHARE = 0.12
 _PLAINLY_RED_CELLS, _SOME_RED_CELLS = 0.17, 0.04
 _SURELY_THIN, _MAYBE_THIN = 1.22, 1.13
 _LONE_CELLS_TWO_TONE = 0.89
+# Anaemic cells are few, and their pale middles blur the two tones. White cells that are as pale cover less.
+_HOLLOW_CELLS_TWO_TONE, _HOLLOW_CELLS_COVER = 0.8, 0.06
 _NUCLEUS_LEVEL = 90
 
 _LEAST_HUE = 0.13
@@ -82,7 +84,8 @@ class Pattern:
         if self.plainly_red_cells:
             return False
         tones = self._tones
-        lone_red_cells = tones.explained > _LONE_CELLS_TWO_TONE and tones.dark_level > _NUCLEUS_LEVEL
+        two_tone = _HOLLOW_CELLS_TWO_TONE if self._red_cell_cover > _HOLLOW_CELLS_COVER else _LONE_CELLS_TWO_TONE
+        lone_red_cells = tones.explained > two_tone and tones.dark_level > _NUCLEUS_LEVEL
         return not lone_red_cells and (tones.dark_share <= _SHEET_SHARE or self._thinness < _MAYBE_THIN)
 
     @property

@@ -1,21 +1,25 @@
+import io
 import os
 import shutil
+import struct
 import subprocess
 import zipfile
 from functools import cache
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 
 from media import png_header
 from needs import need
 from smearbox.exam.terms import Film
 from smearbox.reading.files.finding import TooLargeError, UnreadableError, list_sources
+from smearbox.reading.files.frames import Footage
 from smearbox.reading.files.pictures import MAX_FILE_BYTES, open_pages, read_header, read_picture
 from smearbox.simulation.slide import SimulatedSlide
 from smearbox.vision.frame_gates import is_grey
@@ -302,3 +306,104 @@ def test_what_is_not_a_picture_file_is_named(tmp_path):
     os.mkfifo(tmp_path / "pipe.jpg")
     with pytest.raises(UnreadableError, match="not a file"):
         read_picture(tmp_path / "pipe.jpg")
+
+
+ADOBE_RGB = {"whitepoint": [0.3127, 0.329], "primaries": [0.64, 0.33, 0.21, 0.71, 0.15, 0.06], "gamma": 563 / 256}
+WIDE = bytes(imagecodecs.cms_profile("rgb", **ADOBE_RGB))
+
+
+def png_tags():
+    tags, places = PngImagePlugin.PngInfo(), ADOBE_RGB["whitepoint"] + ADOBE_RGB["primaries"]
+    tags.add(b"cHRM", struct.pack(">8I", *(round(place * 10**5) for place in places)))
+    return {"pnginfo": tags}
+
+
+def camera_tags():
+    exif = Image.Exif()
+    exif[ExifTags.IFD.Exif] = {ExifTags.Base.ColorSpace: 0xFFFF, ExifTags.IFD.Interop: {1: "R03"}}
+    return {"exif": exif}
+
+
+@pytest.mark.parametrize(
+    ("suffix", "tags"),
+    [
+        *((each, {"icc_profile": WIDE}) for each in ("jpg", "png", "tif", "webp")),
+        ("png", png_tags()),
+        ("jpg", camera_tags()),
+    ],
+)
+def test_a_wide_colour_space_gives_the_colours_that_a_viewer_shows(tmp_path, suffix, tags):
+    wide = ImageCms.profileToProfile(image(), ImageCms.createProfile("sRGB"), io.BytesIO(WIDE))
+    wide.info.clear()
+    assert cv2.absdiff(np.asarray(wide), np.asarray(image())).mean() > 1.5
+    wide.save(tmp_path / f"a.{suffix}", **tags, **({} if suffix == "tif" else {"quality": 98}))
+    assert_clean(tmp_path / f"a.{suffix}")
+
+
+def test_a_broken_profile_is_passed_over(tmp_path):
+    image().save(tmp_path / "a.png", icc_profile=WIDE[:90])
+    assert_clean(tmp_path / "a.png")
+
+
+def test_tiles_that_were_not_scanned_are_blank(tmp_path):
+    tiles = iter([np.ascontiguousarray(rgb()[:128, :128]), None])
+    tifffile.imwrite(tmp_path / "a.tif", tiles, shape=(128, 256, 3), dtype="uint8", tile=(128, 128), compression="zlib")
+    assert np.array_equal(read_picture(tmp_path / "a.tif"), np.pad(clean()[:128, :128], ((0, 0), (0, 128), (0, 0))))
+
+
+@pytest.mark.parametrize(
+    ("description", "um_per_px"),
+    [
+        ("Aperio Image Library v12\n400x900 [0,0 200x300] (64x64) JPEG/RGB Q=70|AppMag = 40|MPP = 0.2498", 0.2498),
+        ("Aperio Image Library v12\n400x600 (64x64) JPEG/RGB Q=70|MPP = 0.125", None),
+        ("Scanner|mpp=0,25|", 0.25),
+        ('<iScan Magnification="40" ScanRes="0.25"/>', 0.25),
+        ("<PixelSizeMicrons>0.25</PixelSizeMicrons>", 0.25),
+        ('{"microns_per_pixel": 0.25}', 0.25),
+    ],
+)
+def test_a_scanners_description_gives_the_scale_unless_it_is_of_another_size(tmp_path, description, um_per_px):
+    tifffile.imwrite(tmp_path / "a.svs", rgb(), tile=(64, 64), description=description, metadata=None)
+    assert [read_header(path).um_per_px for path in list_sources(tmp_path)] == [um_per_px]
+
+
+def test_a_scanners_thumbnail_and_label_are_no_fields_however_large(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.svs") as writer:
+        writer.write(rgb(), tile=(64, 64), description="Aperio Image Library|MPP = 0.25", metadata=None)
+        writer.write(rgb()[:250], description="Aperio Image Library\n200x300 -> 200x250", metadata=None)
+        writer.write(rgb()[:200], description="Aperio Image Library\nlabel 200x200", subfiletype=1, metadata=None)
+    assert_clean(tmp_path / "a.svs")
+
+
+@pytest.mark.parametrize(("taken", "kept"), [((200, 300), True), ((400, 600), False), ((400, 300), True)])
+def test_a_scale_outlasts_cropping_but_not_resizing(tmp_path, taken, kept):
+    exif = Image.Exif()
+    exif[ExifTags.IFD.Exif] = {ExifTags.Base.ExifImageWidth: taken[0], ExifTags.Base.ExifImageHeight: taken[1]}
+    image().save(tmp_path / "a.png", exif=exif, dpi=(101_600, 101_600))
+    assert read_header(tmp_path / "a.png").um_per_px == (0.25 if kept else None)
+
+
+def test_a_large_picture_is_streamed_and_turned_like_a_small_one(tmp_path):
+    stored, exif = np.random.default_rng(0).integers(0, 256, (4001, 4201, 3), np.uint8), Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.fromarray(stored).save(tmp_path / "a.png", exif=exif, compress_level=0)
+    assert np.array_equal(read_picture(tmp_path / "a.png"), np.rot90(stored, -1)[..., ::-1])
+    os.truncate(tmp_path / "a.png", 40 * 10**6)
+    with pytest.raises(UnreadableError, match="cut short"):
+        read_picture(tmp_path / "a.png")
+
+
+def test_a_format_that_needs_too_much_memory_is_refused(tmp_path):
+    for name in ("baseline.jpg", "progressive.jpeg"):
+        SAVERS[name](tmp_path / name)
+    plain, progressive = Footage([tmp_path], most_bytes=5 * 200 * 300).frames()
+    assert plain.picture is not None and isinstance(progressive.error, TooLargeError)
+
+
+def test_a_folder_of_pictures_inside_a_slides_is_named(tmp_path):
+    for name in ("1.jpg", "DCIM/101CANON/2.jpg", "notes/a.txt", "marked/1.annotated.jpg"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert Footage([tmp_path]).unread_folders == [tmp_path / "DCIM"]
+    with pytest.raises(UnreadableError, match=r"such as .*101CANON"):
+        list_sources(tmp_path / "DCIM")

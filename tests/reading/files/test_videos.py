@@ -65,3 +65,15 @@ def test_a_whole_video_is_read_whatever_its_header_claims_and_a_cut_one_is_not(t
         os.truncate(path, filled_up_to)
         with pytest.raises(UnreadableError, match="cut short"):
             inspect_video(path)
+
+
+@pytest.mark.parametrize("upright", [False, True])
+def test_oblong_pixels_are_made_square(tmp_path, frames, upright):
+    path = write_video(tmp_path / "narrow.mov", [cv2.resize(frames[0], (120, 96))] * 3)
+    content = bytearray(path.read_bytes())
+    matrix = content.index(b"tkhd") + 44
+    struct.pack_into(">i", content, matrix + 36, 160 << 16)
+    if upright:
+        struct.pack_into(">5i", content, matrix, 0, 1 << 16, 0, -1 << 16, 0)
+    path.write_bytes(content)
+    assert cv2.absdiff(next(read_frames(path)), np.rot90(frames[0], -upright).copy()).mean() < 4

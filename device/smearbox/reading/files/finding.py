@@ -1,5 +1,6 @@
 """Which files a user means, and in which order."""
 
+import os
 import re
 import stat
 import zipfile
@@ -14,6 +15,8 @@ from smearbox.errors import SmearboxError
 MAX_PIXELS = 250_000_000
 ANNOTATED_ENDING, SHEET_ENDING = ".annotated.jpg", ".sheet.jpg"
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".heic", ".heif"}
+# Slide scanners' and other names for a TIFF.
+PICTURE_SUFFIXES |= {".svs", ".ndpi", ".scn", ".bif", ".qptiff", ".btf", ".tf8"}
 RAW_SUFFIXES = {".dng", ".raw", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".rw2", ".raf"}
 
 # A file, or a member of a zip file.
@@ -21,7 +24,7 @@ Source = Path | zipfile.Path
 
 _VIDEOS = {".mp4", ".mov", ".m4v", ".3gp", ".avi", ".mkv", ".webm"}
 # These are fields too, so they are reported as unreadable instead of being passed over like a note or a label file.
-_OTHER_PICTURES = {".avif", ".jxl", ".jp2", ".gif", ".ppm", ".pgm", ".psd", ".czi", ".nd2", ".svs"}
+_OTHER_PICTURES = {".avif", ".jxl", ".jp2", ".gif", ".ppm", ".pgm", ".psd", ".czi", ".nd2", ".mrxs", ".vsi"}
 _OTHER_VIDEOS = {".wmv", ".mpg", ".mpeg", ".mts", ".h264", ".mjpeg"}
 _FIELDS = PICTURE_SUFFIXES | RAW_SUFFIXES | _VIDEOS | _OTHER_PICTURES | _OTHER_VIDEOS
 _CLUTTER = {"thumbs.db", "desktop.ini", ".ds_store", "__macosx", "$recycle.bin", "system volume information"}
@@ -44,7 +47,10 @@ def list_sources(path: Path) -> list[Path]:
     except OSError as error:
         raise UnreadableError(f"{path} cannot be opened: {error.strerror}.") from error
     if not inside:
-        advice = ", or add --slides if each folder in it is a slide" if list_slides(path) else ""
+        advice = ""
+        if folders := list_slides(path):
+            example = (unread_folders(path) or folders)[0]
+            advice = f", such as {example}, or add --slides if each folder in it is a slide"
         raise UnreadableError(f"{path} holds no pictures or videos. Give the folder that they are directly in{advice}.")
     return sorted(inside, key=natural_order)
 
@@ -57,6 +63,15 @@ def list_slides(study: Path) -> list[Path]:
         raise UnreadableError(f"{study} cannot be opened as a folder: {error.strerror}.") from error
     shown = (path for path in folders if not path.name.startswith(".") and not _is_clutter(path))
     return sorted(shown, key=natural_order)
+
+
+def unread_folders(slide: Path) -> list[Path]:
+    """The folders in a slide's that hold pictures or videos, at any depth. They may be another film's or patient's."""
+
+    def holds_fields(folder: Path) -> bool:
+        return any(_is_field(Path(inside, name)) for inside, _, names in os.walk(folder) for name in names)
+
+    return list(filter(holds_fields, list_slides(slide))) if slide.is_dir() else []
 
 
 def natural_order(path: Path) -> tuple[list[str | int], str]:
@@ -104,6 +119,11 @@ def check_pixels(source: Source, width: int, height: int, most: int = MAX_PIXELS
             f"{source} has {width} x {height} pixels, and the limit is {most // 10**6} megapixels. "
             "Save it smaller, or in parts."
         )
+
+
+def check_memory(source: Source, needed_bytes: int, most_bytes: float) -> None:
+    if needed_bytes > most_bytes:
+        raise TooLargeError(f"{source} is too large for its format. Save a picture as a plain JPEG, and a video in 4K.")
 
 
 def _is_clutter(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """The frames in picture and video files, one at a time."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,9 +11,17 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from smearbox.reading.files.finding import MAX_PIXELS, UnreadableError, check_pixels, is_video, list_sources
+from smearbox.reading.files.finding import (
+    MAX_PIXELS,
+    UnreadableError,
+    check_memory,
+    check_pixels,
+    is_video,
+    list_sources,
+    unread_folders,
+)
 from smearbox.reading.files.pictures import open_pages, read_header
-from smearbox.reading.files.videos import inspect_video, read_frames
+from smearbox.reading.files.videos import inspect_video
 from smearbox.vision.detection import Picture
 
 # A live photo's clip lasts three seconds, and more only where shots follow each other closely.
@@ -71,16 +80,23 @@ class Frame:
 
 
 class Footage:
-    """The files of one slide, which can be gone through more than once. `live_clips` are passed over."""
+    """The files of one slide, which can be gone through more than once.
 
-    def __init__(self, paths: Iterable[Path], most_pixels: int = MAX_PIXELS) -> None:
-        self._most_pixels = most_pixels
+    `live_clips` and `unread_folders` are passed over. A file that takes over `most_bytes` to decode is too large.
+    """
+
+    def __init__(self, paths: Iterable[Path], most_pixels: int = MAX_PIXELS, most_bytes: float = math.inf) -> None:
+        self._most_pixels, self._most_bytes = most_pixels, most_bytes
+        paths, folders = list(paths), []
         listed: list[tuple[Path, UnreadableError | None]] = []
         for path in paths:
             try:
                 listed += [(source, None) for source in list_sources(path)]
+                folders += unread_folders(path)
             except UnreadableError as error:
                 listed.append((path, error))
+        given = {path.absolute() for path in paths} if folders else set()
+        self.unread_folders = [folder for folder in folders if folder.absolute() not in given]
         self.live_clips = _live_clips([source for source, error in listed if not error])
         self._sources = [(source, error) for source, error in listed if source not in self.live_clips]
 
@@ -124,7 +140,8 @@ class Footage:
     def _filmed(self, source: Path) -> Iterator[Frame]:
         video = inspect_video(source)
         check_pixels(source, *video.size, self._most_pixels)
-        for index, picture in enumerate(read_frames(source)):
+        check_memory(source, video.decoding_bytes, self._most_bytes)
+        for index, picture in enumerate(video.read()):
             share = min((index + 1) / video.frames, 1)
             # A phone films with another part of its sensor than it photographs with.
             yield Frame(source, index, picture, Framing.of(video.size, "video"), last=share == 1, progress=share)
@@ -133,6 +150,7 @@ class Footage:
         with open_pages(source) as pages:
             for index, page in enumerate(pages):
                 check_pixels(source, *page.size, self._most_pixels)
+                check_memory(source, page.decoding_bytes, self._most_bytes)
                 part, framing = index if len(pages) > 1 else None, Framing.of(page.size, page.optics)
                 share = (index + 1) / len(pages)
                 yield Frame(source, part, page.read(), framing, page.um_per_px, last=share == 1, progress=share)

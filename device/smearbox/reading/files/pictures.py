@@ -1,7 +1,8 @@
 """Picture files as people save them, as upright 8-bit colour.
 
-Pillow reads JPEG, BMP and WebP, pi-heif reads HEIC, and tifffile reads TIFF. A PNG's pixels come from libpng, since
-Pillow keeps only the top 8 bits of 16, which a 12-bit camera leaves nearly empty.
+Pillow reads the headers of JPEG, PNG, BMP and WebP, pi-heif reads HEIC, and tifffile reads TIFF. Pixels come straight
+from the formats' own libraries where they can. Pillow would hold a second, larger copy, and keep only the top 8 bits
+of a PNG's 16, which a 12-bit camera leaves nearly empty.
 """
 
 import io
@@ -10,19 +11,21 @@ import struct
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from pathlib import PurePath
-from typing import IO, cast
+from pathlib import Path, PurePath
+from typing import IO, Any, cast
 
 import cv2
 import imagecodecs
 import numpy as np
 import pi_heif
+from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 from tifffile import TiffFile
 
 from smearbox.reading.files.finding import (
@@ -35,7 +38,8 @@ from smearbox.reading.files.finding import (
     open_source,
     size_in_bytes,
 )
-from smearbox.reading.files.pages import Page, believed_scale, from_rgb, grey_scale, known_orientation
+from smearbox.reading.files.pages import Page, believed_scale, from_rgb, grey_scale, known_orientation, was_resized
+from smearbox.reading.files.profiles import profile_of
 from smearbox.reading.files.tiff import tiff_pages
 from smearbox.vision.detection import Picture
 
@@ -44,8 +48,11 @@ MAX_FILE_BYTES = 6 * MAX_PIXELS
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _ROWS_AT_A_TIME = 256
+_LARGEST_HELD_FILE_BYTES = 16 * 2**20
+_PNG_DEPTH_AT = 24
 _UM_PER_INCH = 25400
 _CAMERA_TAGS = (ExifTags.Base.Make, ExifTags.Base.Model)
+_SIZE_TAGS = (ExifTags.Base.ExifImageWidth, ExifTags.Base.ExifImageHeight)
 _LENS_TAGS = (ExifTags.Base.FocalLength, ExifTags.Base.FocalLengthIn35mmFilm)
 # What the libraries raise on a damaged file.
 _DAMAGE = (
@@ -123,7 +130,9 @@ def _heic_page(source: Source, file: IO[bytes]) -> Page:
         raise grey_scale(source)
     exif = Image.Exif()
     exif.load(heic.info.get("exif") or b"")
-    return Page(heic.size, lambda: from_rgb(np.asarray(heic)), optics=_optics(exif))
+    profile = profile_of(heic.info, exif)
+    decoding_bytes = 9 * heic.size[0] * heic.size[1] + 2 * size_in_bytes(source)
+    return Page(heic.size, lambda: from_rgb(np.asarray(heic), profile), decoding_bytes, optics=_optics(exif))
 
 
 def _pillow_page(source: Source, file: IO[bytes]) -> Page:
@@ -137,9 +146,9 @@ def _pillow_page(source: Source, file: IO[bytes]) -> Page:
     exif = Image.Image.getexif(image)
     return Page(
         image.size,
-        partial(_decode_png if image.format == "PNG" else _decode, file),
+        *_decoder(source, file, image, profile_of(image.info, exif)),
         known_orientation(exif.get(ExifTags.Base.Orientation)),
-        believed_scale(*(_UM_PER_INCH / float(dots) if dots else 0 for dots in image.info.get("dpi", (0, 0)))),
+        _scale(image, exif),
         _optics(exif),
     )
 
@@ -148,6 +157,12 @@ def _open(file: IO[bytes]) -> Image.Image:
     # Pillow's own limit would refuse a phone's photo. Ours is checked before any decoding.
     Image.MAX_IMAGE_PIXELS = None
     return Image.open(file, formats=("JPEG", "PNG", "BMP", "WEBP"))
+
+
+def _scale(image: Image.Image, exif: Image.Exif) -> float | None:
+    if was_resized(image.size, [exif.get_ifd(ExifTags.IFD.Exif).get(tag) for tag in _SIZE_TAGS]):
+        return None
+    return believed_scale(*(_UM_PER_INCH / float(dots) if dots else 0 for dots in image.info.get("dpi", (0, 0))))
 
 
 def _optics(exif: Image.Exif) -> str:
@@ -160,15 +175,59 @@ def _optics(exif: Image.Exif) -> str:
     return " ".join(str(value) for value in told if value)
 
 
-def _decode_png(file: IO[bytes]) -> Picture:
-    file.seek(0)
-    return from_rgb(imagecodecs.png_decode(file.read()))
+def _decoder(
+    source: Source, file: IO[bytes], image: Image.Image, profile: bytes | None
+) -> tuple[Callable[[], Picture], int]:
+    """The way to a file's pixels that takes the least memory, and how many bytes that is."""
+    pixels, length = image.width * image.height, size_in_bytes(source)
+
+    def whole(decode: Callable[[bytes], NDArray[Any]]) -> Picture:
+        file.seek(0)
+        return from_rgb(decode(file.read()), profile)
+
+    if isinstance(image, JpegImageFile):
+        # A file of several scans is held as 16-bit coefficients until the last one.
+        samples = [across * down for _, across, down, _ in image.layer]
+        held = 2 * pixels * sum(samples) // max(samples) if "progressive" in image.info else 0
+        if image.mode == "RGB":
+            return partial(whole, _decode_jpeg), 3 * pixels + held + length
+        return partial(_converted, file, profile), 8 * pixels + held
+    if image.format == "WEBP":
+        return partial(whole, partial(imagecodecs.webp_decode, hasalpha=False)), 8 * pixels + 3 * length
+    file.seek(_PNG_DEPTH_AT)
+    deep = image.format == "PNG" and file.read(1) == b"\x10"
+    # Only OpenCV reads as it decodes, and only from a name that it can spell.
+    if length > _LARGEST_HELD_FILE_BYTES and not deep and isinstance(source, Path) and str(source).isascii():
+        return lambda: from_rgb(_streamed(source, image.size), profile), 3 * pixels
+    if image.format == "PNG":
+        per_pixel = (4 if image.has_transparency_data else 3) * (2 if deep else 1)
+        return partial(whole, imagecodecs.png_decode), per_pixel * pixels + max(length, 3 * pixels * (per_pixel > 3))
+    return partial(_converted, file, None), 7 * pixels
 
 
-def _decode(file: IO[bytes]) -> Picture:
+def _decode_jpeg(content: bytes) -> NDArray[Any]:
+    # libjpeg would make grey of what a cut file lacks. The search begins behind the thumbnail, which has an end too.
+    at = 2
+    while (marker := content[at + 1]) != 0xDA:
+        is_segment = content[at] == 0xFF and marker not in (0x00, 0xFF)
+        at += 2 + int.from_bytes(content[at + 2 : at + 4]) if is_segment else 1
+    if content.rfind(b"\xff\xd9", at) < 0:
+        raise EOFError("the picture has no end")
+    return np.asarray(imagecodecs.jpeg8_decode(content, outcolorspace="RGB"))
+
+
+def _streamed(path: Path, size: tuple[int, int]) -> NDArray[Any]:
+    into = np.empty((*size[::-1], 3), np.uint8)
+    if (samples := cv2.imread(str(path), into, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)) is None:
+        raise EOFError("the picture cannot be decoded")
+    return samples
+
+
+def _converted(file: IO[bytes], ink_profile: bytes | None) -> Picture:
+    """A CMYK JPEG or a BMP, by way of Pillow."""
     image = _open(file)
-    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
-        ink, screen = ImageCms.ImageCmsProfile(io.BytesIO(profile)), ImageCms.createProfile("sRGB")
+    if ink_profile:
+        ink, screen = ImageCms.ImageCmsProfile(io.BytesIO(ink_profile)), ImageCms.createProfile("sRGB")
         image = cast(Image.Image, ImageCms.profileToProfile(image, ink, screen, outputMode="RGB"))
     # In bands, since converting a phone's photo whole would hold three more copies of it.
     picture = np.empty((image.height, image.width, 3), np.uint8)

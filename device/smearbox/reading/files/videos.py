@@ -1,4 +1,4 @@
-"""Video files, frame by frame and upright."""
+"""Video files, frame by frame, upright and with square pixels."""
 
 import os
 import struct
@@ -10,11 +10,15 @@ from typing import cast
 
 import cv2
 
+from smearbox.reading.files.fill import blacken_fill
 from smearbox.reading.files.finding import UnreadableError, check_pixels, open_source
 from smearbox.vision.detection import Picture
 
 # Matroska states a duration instead of a number of frames, and that includes the sound track's last moment.
 _DURATION_SLACK_FRAMES = 4
+# The decoder's earlier frames and those of its threads, and the copies on the way to a picture.
+_BYTES_PER_PIXEL = 30
+_THREADS = 2
 _MATROSKA = b"\x1a\x45\xdf\xa3"
 
 
@@ -22,15 +26,34 @@ _MATROSKA = b"\x1a\x45\xdf\xa3"
 class Video:
     """What a video really holds, whatever its header says. `size` is a frame's width and height."""
 
+    path: Path
     size: tuple[int, int]
     frames: int
     duration_s: float
+
+    @property
+    def decoding_bytes(self) -> int:
+        return _BYTES_PER_PIXEL * self.size[0] * self.size[1]
+
+    def read(self) -> Iterator[Picture]:
+        with _capture(self.path) as capture:
+            decoded, frame = capture.read()
+            if not decoded:
+                raise UnreadableError(
+                    f"{self.path} is in a video format that cannot be decoded. Save it as an H.264 MP4."
+                )
+            while decoded:
+                if frame.shape[1::-1] != self.size:
+                    frame = cv2.resize(frame, self.size, interpolation=cv2.INTER_CUBIC)
+                yield blacken_fill(cast(Picture, frame))
+                decoded, frame = capture.read()
 
 
 def inspect_video(path: Path) -> Video:
     """Counts the frames without decoding them. Raises UnreadableError if the file is cut short."""
     with _capture(path) as capture:
-        size = int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
+        size = _shown_size(capture)
+        check_pixels(path, *size)
         stated, per_s = capture.get(cv2.CAP_PROP_FRAME_COUNT), capture.get(cv2.CAP_PROP_FPS)
         capture.set(cv2.CAP_PROP_FORMAT, -1)
         found, last_s = 0, 0.0
@@ -41,31 +64,33 @@ def inspect_video(path: Path) -> Video:
     frames_missing = max(found, last_s * per_s) < stated - _DURATION_SLACK_FRAMES
     if not found or (frames_missing and not _has_all_its_bytes(path)):
         raise UnreadableError(f"{path} is cut short, after {found} frames. Copy it again from the camera.")
-    return Video(size, found, last_s)
+    return Video(path, size, found, last_s)
 
 
 def read_frames(path: Path) -> Iterator[Picture]:
     """Every frame. A file that is cut short is refused before its first frame, so none of it is counted."""
-    inspect_video(path)
-    with _capture(path) as capture:
-        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-        decoded, frame = capture.read()
-        if not decoded:
-            raise UnreadableError(f"{path} is in a video format that cannot be decoded. Save it as an H.264 MP4.")
-        while decoded:
-            yield cast(Picture, frame)
-            decoded, frame = capture.read()
+    yield from inspect_video(path).read()
+
+
+def _shown_size(capture: cv2.VideoCapture) -> tuple[int, int]:
+    """As in a player, oblong pixels are made square along the stored rows."""
+    width, height = capture.get(cv2.CAP_PROP_FRAME_WIDTH), capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
+    across, down = capture.get(cv2.CAP_PROP_SAR_NUM), capture.get(cv2.CAP_PROP_SAR_DEN)
+    stretch = across / down if across > 0 and down > 0 else 1
+    if capture.get(cv2.CAP_PROP_ORIENTATION_META) % 180:
+        return round(width), max(round(height * stretch), 1)
+    return max(round(width * stretch), 1), round(height)
 
 
 @contextmanager
 def _capture(path: Path) -> Iterator[cv2.VideoCapture]:
     # FFmpeg gets the open file, since it would take some names for an address or a numbered series.
     with open_source(path) as file:
-        capture = cv2.VideoCapture(file, cv2.CAP_FFMPEG, [])  # type: ignore[call-overload]
+        capture = cv2.VideoCapture(file, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, _THREADS])  # type: ignore[call-overload]
         try:
             if not capture.isOpened():
                 raise UnreadableError(f"{path} is cut short, or is not a video. Copy it again from the camera.")
-            check_pixels(path, int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)))
+            capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
             yield capture
         finally:
             capture.release()
