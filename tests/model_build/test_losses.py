@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -72,5 +73,5 @@ def test_too_few_fields_leave_a_bundles_losses_as_they_were(data):
 def test_a_bundle_keeps_its_losses_and_one_with_none_borrows_the_released_models():
     assert unpack(pack(BUNDLE.card, BUNDLE.parts)).card.performance.losses == BUNDLE.card.performance.losses
     bare = BUNDLE.card.model_copy(update={"performance": replace(BUNDLE.card.performance, losses=None)})
-    released = load_bundle(shipped_path(Film.THICK).parent / "0.1.0" / "thick.zip").card.performance.losses
+    released = load_bundle(Path(__file__).parents[1] / "released" / "0.1.0" / "thick.zip").card.performance.losses
     assert unpack(pack(bare, BUNDLE.parts)).card.performance.losses == released is not None

@@ -3,25 +3,21 @@
 import csv
 import io
 import json
-import tarfile
 from pathlib import Path
 
 import pytest
 
+from old_records import as_of, assert_whole, finish, opened, take_up
 from smearbox.exam.terms import Film, Label
 from smearbox.records.audit import latest_events
-from smearbox.settings import load_settings
-from smearbox.simulation.slide import SimulatedSlide
 from smearbox.vision.bundle import load_bundle, shipped_path
 from smearbox.vision.detector import Detector
-from staff import PIN, restore, signed_in
-from stations import UM_PER_PX, running, touring_camera
+from staff import PIN
+from stations import UM_PER_PX, touring_camera
 
 RELEASED = Path(__file__).with_name("0.1.0")
 EXAMINATIONS = json.loads((RELEASED / "examinations.json").read_text(encoding="utf-8"))
 HALF_READ = {each["slides"][0]["film"]: each for each in EXAMINATIONS if each["patient_code"].startswith("HALF")}
-PATIENT = ("patient_code", "age_years", "sex", "purpose", "white_cells_per_ul", "examined_at", "open")
-SLIDE = ("id", "film", "bundle_sha256", "fields", "area_mm2", "confirmed")
 
 
 @pytest.fixture(params=["data-folder", "backup-full", "backup-small"])
@@ -31,27 +27,9 @@ def source(request):
 
 @pytest.fixture
 def box(source, tmp_path):
-    """Today's box with the old records, to which Ama's old PIN has signed in."""
-    with tarfile.open(RELEASED / "data-folder.tar.gz") as archive:
-        # No backup holds the settings, whose short counts let a slide be finished in a press.
-        archive.extractall(
-            tmp_path, None if source == "data-folder" else [archive.getmember("./settings.toml")], filter="data"
-        )
-    settings = dict(load_settings(tmp_path))
-    del settings["threads"]
     # The data folder has its own calibration, and a backup has none.
-    with running(
-        tmp_path, demo=False, settings=settings, um_per_px=None if source == "data-folder" else UM_PER_PX
-    ) as box:
-        if source != "data-folder":
-            restore(signed_in(box, "Installer"), (RELEASED / f"{source}.tar.gz").read_bytes())
-        box.client.environ_base["HTTP_AUTHORIZATION"] = "Bearer " + box.post("/sign-in", name="Ama", pin=PIN)["token"]
+    with opened(RELEASED, source, tmp_path, None if source == "data-folder" else UM_PER_PX) as box:
         yield box
-
-
-def as_of(then, now):
-    """Today's document without the keys that have been added since."""
-    return {key: as_of(value, now[key]) for key, value in then.items()} if isinstance(then, dict) else now
 
 
 def rows(text):
@@ -61,19 +39,7 @@ def rows(text):
 def test_the_records_are_whole_and_signed_results_are_as_signed(box, source):
     # A slide of its sample awaits a second read, and is hidden from Ama until she gives that up.
     box.client.post("/quality/give-up", data={"serial": [then["serial"] for then in EXAMINATIONS]})
-    for then in EXAMINATIONS:
-        now = box.get(f"/examinations/{then['serial']}")
-        assert [now[key] for key in PATIENT] == [then[key] for key in PATIENT]
-        assert [as_of(*pair) for pair in zip(then["results"], now["results"], strict=True)] == then["results"]
-        assert box.client.get(f"/examinations/{then['serial']}").status_code == 200
-        if then["results"]:
-            assert box.client.get(f"/reports/{then['serial']}.pdf").data.startswith(b"%PDF")
-        for old, slide in zip(then["slides"], now["slides"], strict=True):
-            assert [slide[key] for key in SLIDE] == [old[key] for key in SLIDE]
-            for suspect in box.get(f"/slides/{slide['id']}/suspects")["decided"]:
-                if suspect["verdict"] == "confirmed" or source != "backup-small":
-                    assert box.client.get(suspect["crop"]).data.startswith(b"\xff\xd8")
-
+    assert_whole(box, EXAMINATIONS, all_pictures=source != "backup-small")
     exported = rows((RELEASED / "register.csv").read_bytes().decode())
     today = rows(box.client.get("/reports/register.csv").text)
     assert [as_of(*pair) for pair in zip(exported, today, strict=True)] == exported
@@ -90,23 +56,28 @@ def test_the_records_are_whole_and_signed_results_are_as_signed(box, source):
         assert text in box.client.get(page).text, page
 
 
-def test_the_half_read_slides_keep_their_fields_and_are_finished(box):
+def test_a_half_read_slide_goes_on_if_the_clinic_has_its_model_and_is_otherwise_counted_again(box, source):
     for film, then in HALF_READ.items():
-        (slide,) = then["slides"]
-        box.camera.slide = SimulatedSlide(Film(film), 9, parasites_per_ul=20_000 if film == "thick" else 300_000)
-        box.post(f"/examinations/{then['serial']}/slides", film=film)
-        box.post(f"/slides/{slide['id']}/identify")
-        assert box.press(slide)["slide"]["fields"] == slide["fields"] + 1
-        assert box.slide["confirmed"] == slide["confirmed"] == 1
-        if undecided := set(box.suspects(slide) + box.suspects(slide, "sample")) - set(box.suspects(slide, "decided")):
-            box.decide(sorted(undecided), "confirmed")
-        signed = box.sign(slide, outcome="positive", species=["falciparum"], film=film)
-        assert (signed["open"], signed["results"][0]["density"]["per_ul"] > 0) == (False, True)
+        slide = take_up(box, then)
+        if (source, film) == ("data-folder", "thin"):
+            assert box.press(slide)["slide"]["fields"] == slide["fields"] + 1
+        else:
+            assert box.post(f"/slides/{slide['id']}/press", 409)["code"] == "model-changed"
+            confirmed = box.post(f"/slides/{slide['id']}/clear", 409)["confirmed"]
+            box.post(f"/slides/{slide['id']}/clear", deleting=confirmed)
+            assert box.press(slide)["slide"]["bundle_sha256"] == load_bundle(shipped_path(Film(film))).sha256
+        finish(box, slide)
+
+
+def test_a_slide_that_a_former_model_half_read_can_be_signed_as_it_is(box):
+    (slide,) = HALF_READ["thick"]["slides"]
+    assert box.sign(slide, outcome="positive", species=["falciparum"], count_pending=True)["results"]
+    assert box.station.feed.state.on_stage.assessed.tally.performance.losses
 
 
 @pytest.mark.parametrize(("film", "per_ul", "cell"), [(Film.THICK, 20_000, Label.WBC), (Film.THIN, 300_000, Label.RBC)])
 def test_both_bundles_load_and_read_a_field(film, per_ul, cell):
-    bundle = load_bundle(shipped_path(film).parent / "0.1.0" / f"{film}.zip")
+    bundle = load_bundle(RELEASED / f"{film}.zip")
     assert (bundle.card.film, bundle.sha256) == (film, HALF_READ[film]["slides"][0]["bundle_sha256"])
     found = Detector(bundle).detect(touring_camera(film, parasites_per_ul=per_ul).picture(), UM_PER_PX)
     assert {each.label for each in found} >= {Label.PARASITE, cell}

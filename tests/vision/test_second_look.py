@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 import pytest
 
-import smearbox
 from smearbox.exam.terms import Film, Label
 from smearbox.vision.bundle import CARD_FILE, HEAD_FILE, BundleError, load_bundle, pack, shipped_path, unpack
 from smearbox.vision.detection import Detection
@@ -50,7 +49,7 @@ def test_a_damaged_head_is_refused(head):
 
 
 def test_a_format_1_bundle_keeps_its_thresholds_and_is_written_with_each_once():
-    path = Path(smearbox.__file__).parent / "models" / "0.1.0" / "thin.zip"
+    path = Path(__file__).parents[1] / "released" / "0.1.0" / "thin.zip"
     bundle = load_bundle(path)
     assert bundle.card.thresholds == json.loads(zipfile.Path(path, CARD_FILE).read_text())["thresholds"]
     again = unpack(pack(bundle.card, bundle.parts)).card

@@ -26,10 +26,8 @@ class InstalledBundles:
         return sorted(self._folder.glob(f"{film}-[0-9][0-9][0-9][0-9].zip"))
 
     def find(self, film: Film, sha256: str) -> Path | None:
-        """The bundle with this hash: one that is installed or was kept, or that this or an earlier release shipped."""
-        shipped = shipped_path(film)
-        earlier = shipped.parent.glob(f"*/{shipped.name}")
-        for path in (*self._kept.glob("*.zip"), *self.installed(film), shipped, *earlier):
+        """The bundle with this hash: one that is installed or was kept, or the shipped one."""
+        for path in (*self._kept.glob("*.zip"), *self.installed(film), shipped_path(film)):
             with suppress(OSError):
                 if hashlib.sha256(path.read_bytes()).hexdigest() == sha256:
                     return path

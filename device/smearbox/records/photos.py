@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import groupby
 
 # A picture's long and short side, and a digest of its optics.
 StoredFraming = tuple[int, int, str]
@@ -66,6 +67,16 @@ def note_scale(
 
 def photos_of(connection: sqlite3.Connection, slide_id: int) -> list[Photo]:
     return [Photo(*row) for row in connection.execute(f"{_PHOTOS} WHERE slide_id = ? ORDER BY id", (slide_id,))]
+
+
+def last_photo_of(connection: sqlite3.Connection, slide_id: int) -> tuple[int | None, list[int]]:
+    """The id of the photo that gave a slide's last field, if one did, and its fields at the slide's end, last first."""
+    rows = connection.execute(
+        "SELECT id, source, press_key FROM fields WHERE slide_id = ? ORDER BY id DESC", (slide_id,)
+    )
+    by_photo = groupby(rows, lambda row: int(row["press_key"].split(":")[1]) if row["source"] else None)
+    photo_id, fields = next(by_photo, (None, ()))
+    return photo_id, [row["id"] for row in fields] if photo_id else []
 
 
 def scales_on_slide(connection: sqlite3.Connection, slide_id: int, phone: str | None) -> dict[StoredFraming, float]:

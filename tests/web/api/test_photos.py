@@ -216,3 +216,17 @@ def test_limits_and_closed_examinations_are_refused_with_their_cause(box):
 def test_a_file_that_would_fill_the_card_is_refused(tmp_path):
     with running(tmp_path, open_camera("none"), space=lambda folder: (600 * 2**20, 2**34)) as box:
         assert Phone(box, box.start()).put("a.mp4", b"x", size=100 * 2**20).json["code"] == "inbox-full"
+
+
+def test_the_last_photo_is_taken_back_off_the_stage_once_and_can_be_sent_again(box):
+    phone, files = Phone(box, slide := box.start()), photos(Film.THICK, 0, 1)
+    both = phone.send(files, um_per_px=UM_PER_PX)
+    assert [photo["last"] for photo in both["photos"]] == [False, True]
+    box.post(f"/slides/{slide['id']}/park")
+    undo, field = f"{phone.path}/undo", both["slide"]["last_field"]
+    box.decide(confirmed := [box.get(f"/fields/{field}")["suspects"][0]["id"]], "confirmed")
+    assert box.post(undo, 409, field=field)["confirmed"] == confirmed
+    after = box.post(undo, field=field, deleting=confirmed)
+    assert (outcomes(after), after["slide"]["fields"]) == ({"IMG_0.jpg": "counted", "IMG_1.jpg": "undone"}, 1)
+    assert box.post(undo, 409, field=field)["code"] == "changed"
+    assert phone.send(files)["slide"]["counts"] == both["slide"]["counts"]

@@ -86,3 +86,8 @@ def test_sending_goes_on_after_lost_answers_and_a_thin_film_gives_the_scale(tmp_
         expect(phone.locator("#photos .counted")).to_have_count(2)
         sees(phone, "<b>0.bmp")
         assert (box.slide["fields"], next(pieces)) == (2, 8)
+        sees(phone, "The detection limit is not yet checked")
+        phone.get_by_role("button", name="Take back").dblclick()
+        expect(phone.locator("#photos .undone")).to_have_count(1)
+        expect(phone.get_by_role("button", name="Take back")).to_be_enabled()
+        assert box.slide["fields"] == 1

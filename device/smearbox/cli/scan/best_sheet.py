@@ -12,7 +12,7 @@ from smearbox.reading.scanner import ScannedField
 from smearbox.vision.detection import Detection, Picture
 
 # The reports' font, which has the letters of most file names.
-_SHEET_FONT = Path(__file__).parents[1] / "reports/fonts/DejaVuSans.ttf"
+_SHEET_FONT = Path(__file__).parents[2] / "reports/fonts/DejaVuSans.ttf"
 _SHEET_COLUMNS, _TILE_PX, _GAP_PX, _LINE_PX = 6, 200, 12, 20
 # Two red cells across, so that a suspect is seen with what lies around it.
 _TILE_UM = 16.0
@@ -26,10 +26,10 @@ class _SheetTile:
 
 
 class BestSheet:
-    """Keeps a cut-out of the clearest sight of each of a slide's best suspects, and lays them out best first."""
+    """Keeps a cut-out of the clearest sight of each of a slide's best suspects and near misses, best first."""
 
-    def __init__(self, size: int) -> None:
-        self.size = size
+    def __init__(self, size: int, threshold: float = 0.0) -> None:
+        self.size, self._threshold = size, threshold
         self._tiles: dict[int, _SheetTile] = {}
 
     def add(self, field: ScannedField) -> None:
@@ -55,6 +55,7 @@ class BestSheet:
             x, y = _GAP_PX + rank % _SHEET_COLUMNS * step_x, top + rank // _SHEET_COLUMNS * step_y
             sheet.paste(Image.fromarray(tile.picture[..., ::-1]), (x, y))
             lead, name = f"{rank + 1}.  {tile.score:.2f}  ", _printable(tile.name)
+            lead += "near miss  " * (tile.score < self._threshold)
             while font.getlength(lead + name) > _TILE_PX:
                 name = "\N{HORIZONTAL ELLIPSIS}" + name[2:]
             draw.text((x, y + _TILE_PX + 2), lead + name, "black", font)

@@ -89,6 +89,7 @@ def slide_record(tally: Tally) -> dict[str, Any]:
         "area_mm2": round(tally.area_mm2, 6),
         "standard_fields": round(tally.standard_fields, 2),
         "counts": {label: counts.get(label, 0) for label in Label},
+        "near_misses": sum(suspect.near_miss for suspect in tally.offered(DEFAULTS.review_size)),
         "suspects_per_ul": density and round(density.per_ul),
         "suspects_per_ul_interval": density and [round(density.low_per_ul), round(density.high_per_ul)],
         "estimate_per_ul": estimate and round(estimate.per_ul.value),

@@ -96,7 +96,7 @@ def scan_slide(
         listener.tell(f"{clip} is passed over as the clip of a live photo. To read it, give it another name.")
     scales = find_scales(footage, detector.bundle.card.film, options.scales, listener)
     scanner = Scanner(detector, scales, independent=options.independent, min_score=options.min_score)
-    slide, sheet = ScannedSlide(name), BestSheet(DEFAULTS.review_size)
+    slide, sheet = ScannedSlide(name), BestSheet(DEFAULTS.review_size, detector.bundle.card.performance.threshold)
     said: set[str] = set()
     sizes: set[Framing] = set()
 

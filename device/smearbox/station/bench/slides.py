@@ -10,6 +10,7 @@ from smearbox.exam.terms import Film
 from smearbox.reading.registration.coverage_map import CoverageMap
 from smearbox.records.examinations import Examination, Patient, add_examination, next_serial, open_examinations
 from smearbox.records.fields import remove_fields
+from smearbox.records.photos import last_photo_of
 from smearbox.records.pictures import Pictures
 from smearbox.records.slides import Slide, put_on_stage
 from smearbox.records.suspects import suspects_of
@@ -176,6 +177,18 @@ class Slides:
                 names = _delete_fields(transaction, slide, last_field, deleting, reader)
             self._remove_pictures(names)
             self._bench.note_undo()
+
+    def undo_photo(self, slide_id: int, field_id: int | None, *, deleting: Collection[int], reader: str) -> None:
+        """Take back a slide's last photo or video, on the stage or off it, if `field_id` is still its last field."""
+        with self._transactions.transaction() as transaction:
+            slide = open_slide(transaction.connection, slide_id)
+            _, fields = last_photo_of(transaction.connection, slide_id)
+            if field_id and field_id not in fields[:1]:
+                raise NotLastFieldError
+            if not fields:
+                raise RefusedError(Refusal.NOTHING_TO_UNDO)
+            names = _delete_fields(transaction, slide, fields[-1], deleting, reader)
+        self._remove_pictures(names)
 
     def clear(self, slide_id: int, *, deleting: Collection[int] = (), reader: str) -> None:
         """Drop all of a slide's fields, to count it again. `deleting` names the confirmed parasites that may go."""

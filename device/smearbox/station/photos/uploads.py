@@ -17,6 +17,7 @@ from smearbox.records.photos import (
     PhoneScale,
     Photo,
     keep_scale,
+    last_photo_of,
     photos_of,
     scales_of_phone,
     scales_on_slide,
@@ -61,9 +62,13 @@ class _Batch:
 
 @dataclass(frozen=True)
 class PhotoReport:
-    """A slide's files as one phone sees them. `progress` runs from 0 to 1, and is None while none is being read."""
+    """A slide's files as one phone sees them. `progress` runs from 0 to 1, and is None while none is being read.
+
+    `last_photo` is the id of the one that can be taken back.
+    """
 
     photos: list[Photo]
+    last_photo: int | None
     waiting: list[Upload]
     scales: list[PhoneScale]
     progress: float | None
@@ -107,9 +112,10 @@ class Photos:
         with self._transactions.read() as connection:
             found(find_slide(connection, sender.slide_id))
             photos, scales = photos_of(connection, sender.slide_id), scales_of_phone(connection, sender.phone)
+            last_photo, _ = last_photo_of(connection, sender.slide_id)
         news = frozenset[PhotoNews]().union(*(each.news for each in batches))
         refusal = next((each.refusal for each in batches if each.refusal), None)
-        return PhotoReport(photos, self._inbox.waiting(sender), scales, progress, news, refusal)
+        return PhotoReport(photos, last_photo, self._inbox.waiting(sender), scales, progress, news, refusal)
 
     def discard(self, sender: Sender) -> None:
         """Drop the files that have not been read."""

@@ -49,7 +49,7 @@ class _Deletion(Body):
     deleting: list[int] = Field(default_factory=list)
 
 
-class _Undo(_Deletion):
+class Undo(_Deletion):
     field: int | None = None
 
 
@@ -97,7 +97,7 @@ def press(slide_id: int) -> ResponseReturnValue:
 
 @blueprint.post("/slides/<int:slide_id>/undo")
 def undo(slide_id: int) -> ResponseReturnValue:
-    asked = read(_Undo)
+    asked = read(Undo)
     services().station.slides.undo(slide_id, asked.field, deleting=asked.deleting, reader=current_reader().name)
     return _bench()
 
@@ -121,13 +121,13 @@ def clear(slide_id: int) -> ResponseReturnValue:
     return _bench()
 
 
-@blueprint.errorhandler(NotLastFieldError)
+@blueprint.app_errorhandler(NotLastFieldError)
 def _not_the_last(error: NotLastFieldError) -> ResponseReturnValue:
     message = gettext("That field is not the last one any more, so nothing more was undone.")
     return {"error": message, "code": error.refusal}, 409
 
 
-@blueprint.errorhandler(ConfirmedParasitesError)
+@blueprint.app_errorhandler(ConfirmedParasitesError)
 def _ask_first(error: ConfirmedParasitesError) -> ResponseReturnValue:
     question = ngettext(
         "This deletes %(num)d confirmed parasite, with its picture. Delete it?",

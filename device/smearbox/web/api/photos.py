@@ -17,9 +17,10 @@ from smearbox.translations import N_
 from smearbox.vision.frame_gates import Reason
 from smearbox.web import messages
 from smearbox.web.api import documents
+from smearbox.web.api.bench import Undo
 from smearbox.web.api.bodies import Body, read
 from smearbox.web.display import slide_texts
-from smearbox.web.security import upload_limit
+from smearbox.web.security import current_reader, upload_limit
 from smearbox.web.services import services
 
 blueprint = Blueprint("photos_api", __name__, url_prefix="/api/slides/<int:slide_id>/photos")
@@ -93,6 +94,13 @@ def discard(slide_id: int) -> ResponseReturnValue:
     return _report(slide_id)
 
 
+@blueprint.post("/undo")
+def undo(slide_id: int) -> ResponseReturnValue:
+    asked = read(Undo)
+    services().station.slides.undo_photo(slide_id, asked.field, deleting=asked.deleting, reader=current_reader().name)
+    return _report(slide_id)
+
+
 def _sender(slide_id: int) -> Sender:
     return Sender(slide_id, _name("phone"))
 
@@ -120,7 +128,11 @@ def _report(slide_id: int) -> documents.Document:
     return {
         "reading": reading,
         "progress": found.progress,
-        "photos": [_photo(photo, reading=reading, unscaled=photo.name in waiting_names) for photo in found.photos],
+        "photos": [
+            _photo(photo, reading=reading, unscaled=photo.name in waiting_names)
+            | {"last": photo.id == found.last_photo}
+            for photo in found.photos
+        ],
         "waiting": [{"name": each.name, "size": each.size, "received": each.received} for each in found.waiting],
         "needs_scale": list(dict.fromkeys(str(upload.unscaled) for upload in unscaled)),
         "scales": [{"size": str(Framing(*scale.framing)), "um_per_px": scale.um_per_px} for scale in found.scales],

@@ -5,6 +5,7 @@ import { ask, backOnline, jsonOf, pause, post, showProblem, whileVisible } from 
 const PIECE_BYTES = 2 ** 21;
 const PIECE_TIMEOUT_MS = 60000;
 const RETRY_MS = 1500;
+const DOUBLE_TAP_MS = 600;
 const POLL_MS = { reading: 600, idle: 4000 };
 const element = (id) => document.getElementById(id);
 const make = (tag, properties, ...children) => {
@@ -19,6 +20,7 @@ const csrfToken = document.querySelector("meta[name=csrf-token]").content;
 const phone = (localStorage["smearbox-phone"] ??= crypto.getRandomValues(new Uint32Array(4)).join("-"));
 const url = (path = "", more = {}) => `${list.dataset.url}${path}?${new URLSearchParams({ phone, ...more })}`;
 
+const undo = make("button", { className: "quiet" }, list.dataset.undo);
 const queue = [];
 const refused = new Map();
 // Scales that were typed, until the box has read a file with them. It keeps them from then on.
@@ -57,7 +59,8 @@ function show(next) {
 }
 
 function showPhotos() {
-  const row = ({ name, status, text }) => make("li", { className: status }, make("span", {}, name), make("span", {}, text));
+  const row = ({ name, status, text, last }) =>
+    make("li", { className: status }, make("span", {}, name), make("span", {}, text), last && !report.reading ? undo : "");
   const photos = [...(report?.photos ?? []), ...[...refused].map(([name, text]) => ({ name, text, status: "refused" }))];
   list.replaceChildren(...photos.reverse().map(row));
   list.hidden = !photos.length;
@@ -173,6 +176,12 @@ scaleForm.addEventListener("submit", async (event) => {
   if (wrong.length) return;
   typed = Object.fromEntries(changed.map((input) => [input.name, number(input)]));
   if (await read()) element("scale").open = false;
+});
+undo.addEventListener("click", async () => {
+  // The button moves on to the photo before, which a double tap would take back too.
+  undo.disabled = true;
+  await Promise.all([update(post(url("/undo"), { field: report.slide.last_field })), pause(DOUBLE_TAP_MS)]);
+  undo.disabled = false;
 });
 element("discard").addEventListener("click", () => update(post(url("/discard"))));
 addEventListener("beforeunload", (event) => sending && event.preventDefault());
