@@ -1,14 +1,15 @@
 """What the box learns from a hundred decisions on the slides of a laboratory that its model has never seen.
 
-The laboratory's training fields are read and signed through the API, with their labels as the reader. The bundle
-that the box then gives out is scored on the laboratory's validation fields.
+The laboratory's training fields are read and signed through the API, from a camera or as photos, with their
+labels as the reader. The bundle that the box then gives out is scored on its validation fields.
 """
 
 import random
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -33,9 +34,12 @@ from smearbox_train.scoring.figures import Ranking
 from smearbox_train.scoring.outcomes import Examiner
 
 SLIDES, DECISIONS_A_SLIDE = 5, 20
+SOURCES = ("camera", "photos")
 
 # From what the labels say of a slide's suspects to what the reader says.
 Habit = Callable[[list[bool], random.Random], list[bool]]
+# Each stored field's id, with the labelled field that gave it.
+Counted = Iterator[tuple[int, LabelledField]]
 
 
 def _a_fifth_wrong(truths: list[bool], rng: random.Random) -> list[bool]:
@@ -54,7 +58,9 @@ HABITS: dict[str, Habit] = {
 @click.argument("left_out", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--laboratory", default="thin/falciparum-masks", help="The set that LEFT_OUT was trained without.")
 @click.option("--orders", default=3, help="How many orders of the laboratory's patients to try.")
-def main(left_out: Path, laboratory: str, orders: int) -> None:
+@click.option("--source", "sources", type=click.Choice(SOURCES), multiple=True, default=SOURCES)
+@click.option("--reader", "readers", type=click.Choice(list(HABITS)), multiple=True, default=list(HABITS))
+def main(left_out: Path, laboratory: str, orders: int, sources: Sequence[str], readers: Sequence[str]) -> None:
     """Have the bundle LEFT_OUT learn the laboratory, and compare it with the shipped one, which was trained on it."""
     bundle = load_bundle(left_out)
     fields = read_dataset(DATA / laboratory / "train.json").fields
@@ -73,11 +79,14 @@ def main(left_out: Path, laboratory: str, orders: int) -> None:
     (before, recall), (trained, _) = scored(bundle), scored(load_bundle(shipped_path(bundle.card.film)))
     click.echo(f"Left out: AP {before:.3f}, recall {recall:.2f}. Trained on the laboratory: AP {trained:.3f}.\n")
     rows = []
-    for name, habit in HABITS.items():
-        runs = [_teach(left_out, _slides(fields, seed), habit, random.Random(seed)) for seed in range(orders)]
+    for source, name in product(sources, readers):
+        runs = [
+            _teach(left_out, source, _slides(fields, seed), HABITS[name], random.Random(seed)) for seed in range(orders)
+        ]
         after, recalls = np.transpose([scored(learnt) for learnt, _, _ in runs])
         rows.append(
             [
+                source,
                 name,
                 ", ".join(str(decisions) for _, decisions, _ in runs),
                 ", ".join(f"{each:.3f}" for each in after),
@@ -86,7 +95,9 @@ def main(left_out: Path, laboratory: str, orders: int) -> None:
                 f"{max(seconds for _, _, seconds in runs):.1f}",
             ]
         )
-    click.echo(markdown_table(["Reader", "Decisions", "AP", "Won back", "Recall", "Longest round, CPU s"], rows))
+    click.echo(
+        markdown_table(["Source", "Reader", "Decisions", "AP", "Won back", "Recall", "Longest round, CPU s"], rows)
+    )
 
 
 def _slides(fields: Sequence[LabelledField], seed: int) -> list[list[LabelledField]]:
@@ -97,7 +108,7 @@ def _slides(fields: Sequence[LabelledField], seed: int) -> list[list[LabelledFie
 
 
 def _teach(
-    bundle: Path, slides: list[list[LabelledField]], habit: Habit, rng: random.Random
+    bundle: Path, source: str, slides: list[list[LabelledField]], habit: Habit, rng: random.Random
 ) -> tuple[Bundle, int, float]:
     """The bundle after these slides, how many decisions they had, and the longest time that learning took."""
     film, first = load_bundle(bundle).card.film, slides[0][0]
@@ -110,7 +121,11 @@ def _teach(
             client = app.test_client()
             for number, fields in enumerate(slides):
                 (slide,) = _post(client, "examinations", patient_code=f"P-{number}", film=film)["slides"]
-                truths = _read(client, camera, slide["id"], film, fields)
+                slide_id = slide["id"]
+                read = (
+                    _press(client, slide_id, fields, camera) if source == "camera" else _send(client, slide_id, fields)
+                )
+                truths = _truths(client, film, read)
                 best = _get(client, f"slides/{slide['id']}/suspects")["best"][:DECISIONS_A_SLIDE]
                 said = habit([truths[suspect["id"]] for suspect in best], rng)
                 for suspect, yes in zip(best, said, strict=True):
@@ -123,21 +138,36 @@ def _teach(
     return learnt, decisions, longest_s
 
 
-def _read(
-    client: FlaskClient, camera: FakeCamera, slide_id: int, film: Film, fields: list[LabelledField]
-) -> dict[int, bool]:
-    """Count a slide, and say of each of its suspects whether a parasite is labelled there."""
-    truths: dict[int, bool] = {}
+def _press(client: FlaskClient, slide_id: int, fields: list[LabelledField], camera: FakeCamera) -> Counted:
     for field in fields:
-        camera.show(picture := load_picture(field.path))
+        camera.show(load_picture(field.path))
         if field_id := _post(client, f"slides/{slide_id}/press")["last"]["field"]:
-            stored = _get(client, f"fields/{field_id}")
-            zoom = picture.shape[1] / stored["width"]
-            ids = {
-                Detection(Label.PARASITE, each["score"], tuple(zoom * px for px in each["box"])): each["id"]
-                for each in stored["suspects"]
-            }
-            truths |= {ids[found]: mark is not None for found, mark in match(ids, field.marks, film, field.scale)}
+            yield field_id, field
+
+
+def _send(client: FlaskClient, slide_id: int, fields: list[LabelledField]) -> Counted:
+    """The box's camera is left in place, so that what is learnt must be the phone's own."""
+    photos = f"slides/{slide_id}/photos"
+    by_name = {f"{number}{field.path.suffix}": field for number, field in enumerate(fields)}
+    for name, field in by_name.items():
+        client.put(f"/api/{photos}/{name}?phone=one", data=field.path.read_bytes())
+    _post(client, f"{photos}/read?phone=one", um_per_px=fields[0].scale)
+    while _get(client, f"{photos}?phone=one")["reading"]:
+        time.sleep(0.5)
+    return ((stored["id"], by_name[stored["source"]]) for stored in _get(client, f"slides/{slide_id}/fields")["fields"])
+
+
+def _truths(client: FlaskClient, film: Film, counted: Counted) -> dict[int, bool]:
+    """Whether a parasite is labelled at each suspect of these fields."""
+    truths: dict[int, bool] = {}
+    for field_id, field in counted:
+        stored = _get(client, f"fields/{field_id}")
+        zoom = load_picture(field.path).shape[1] / stored["width"]
+        ids = {
+            Detection(Label.PARASITE, each["score"], tuple(zoom * px for px in each["box"])): each["id"]
+            for each in stored["suspects"]
+        }
+        truths |= {ids[found]: mark is not None for found, mark in match(ids, field.marks, film, field.scale)}
     return truths
 
 
