@@ -54,16 +54,17 @@ def _video(path: Path, picture: Picture) -> None:
 _50, _24 = (8256, 6192), (5712, 4284)
 _FILES: dict[str, tuple[tuple[int, int], _Saver]] = {
     "upright.jpg": (_50, _upright_jpeg),
+    "finest.jpg": (_50, _pillow(quality=100, subsampling=0)),
     "plain.png": (_50, _opencv),
     "plain.bmp": (_50, _opencv),
     "tiles.tif": (
         _50,
         lambda path, picture: tifffile.imwrite(path, picture[..., ::-1], compression="jpeg", tile=(256, 256)),
     ),
-    "progressive.jpg": (_24, _pillow(quality=95, progressive=True, subsampling=0)),
+    "progressive.jpg": ((6400, 4800), _pillow(quality=95, progressive=True)),
     "cmyk.jpg": (_24, _pillow("CMYK")),
-    "16-bit.png": ((4056, 3040), _opencv),
-    "16-bit.tif": ((4056, 3040), _opencv),
+    "16-bit.png": ((5472, 3648), _opencv),
+    "16-bit.tif": ((4608, 3456), _opencv),
     "lossy.webp": (_24, _pillow(method=0)),
     "phone.heic": (_24, _heic),
     "4k.mp4": ((4096, 2160), _video),
@@ -88,8 +89,8 @@ def peak_mb(rig: Rig, file: Path) -> tuple[int, str]:
         phone.sign_in()
         phone.count(phone.start("thick"))
         photos = f"/api/slides/{phone.start('thin')['id']}/photos"
+        content = file.read_bytes()
         for copy in (1, 2):
-            content = file.read_bytes()
             for at in range(0, len(content), _PIECE_BYTES):
                 phone.ask(
                     "PUT",

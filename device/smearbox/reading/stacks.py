@@ -23,7 +23,7 @@ _SKETCH_PX = 160
 _DRIFT_PX = 12
 _LEAST_LIKENESS = 0.6
 # A larger picture is decoded a second time instead of being kept while the next one is, which a 1 GB board cannot do.
-_LARGEST_KEPT_BYTES = 80 * 10**6
+_LARGEST_KEPT_BYTES, _KEPT_SHARE_OF_LIMIT = 160 * 10**6, 0.2
 
 
 def sharpest_first(footage: Footage, scales: Scales) -> Iterator[Frame]:
@@ -35,13 +35,12 @@ def sharpest_first(footage: Footage, scales: Scales) -> Iterator[Frame]:
             yield frame
             continue
         sketch = _sketch(frame.picture)
-        if stack.continues_with(frame, sketch):
-            stack.add(frame, sketch)
-        else:
+        finished = None
+        if not stack.continues_with(frame, sketch):
             finished, stack = stack, _Stack(footage, scales)
-            stack.add(frame, sketch)
-            del frame
-            yield from finished.finish()
+        stack.add(frame, sketch)
+        del frame
+        yield from finished.finish() if finished else ()
     yield from stack.finish()
 
 
@@ -65,7 +64,8 @@ class _Stack:
     def add(self, frame: Frame, sketch: NDArray[np.float32]) -> None:
         if self._heights:
             self._focus.append(self._focus_of(frame))
-        kept = not self._heights and frame.picture is not None and frame.picture.nbytes <= _LARGEST_KEPT_BYTES
+        room = min(_LARGEST_KEPT_BYTES, _KEPT_SHARE_OF_LIMIT * self._footage.most_bytes)
+        kept = not self._heights and frame.picture is not None and frame.picture.nbytes <= room
         self._heights.append(frame if kept else replace(frame, picture=None))
         self._sketch = sketch
 

@@ -86,7 +86,7 @@ class Footage:
     """
 
     def __init__(self, paths: Iterable[Path], most_pixels: int = MAX_PIXELS, most_bytes: float = math.inf) -> None:
-        self._most_pixels, self._most_bytes = most_pixels, most_bytes
+        self._most_pixels, self.most_bytes = most_pixels, most_bytes
         paths, folders = list(paths), []
         listed: list[tuple[Path, UnreadableError | None]] = []
         for path in paths:
@@ -99,6 +99,12 @@ class Footage:
         self.unread_folders = [folder for folder in folders if folder.absolute() not in given]
         self.live_clips = _live_clips([source for source, error in listed if not error])
         self._sources = [(source, error) for source, error in listed if source not in self.live_clips]
+
+    def passed_over(self) -> list[str]:
+        """What a user should know of the files that are not read."""
+        clips = "{} is passed over as the clip of a live photo. To read it, give it another name."
+        folders = "The pictures in {} are not read. If they are of this slide, move them up beside its others."
+        return [*map(clips.format, sorted(self.live_clips)), *map(folders.format, self.unread_folders)]
 
     def states_a_scale(self) -> bool:
         for source, _ in self._sources:
@@ -140,7 +146,7 @@ class Footage:
     def _filmed(self, source: Path) -> Iterator[Frame]:
         video = inspect_video(source)
         check_pixels(source, *video.size, self._most_pixels)
-        check_memory(source, video.decoding_bytes, self._most_bytes)
+        check_memory(source, video.decoding_bytes, self.most_bytes)
         for index, picture in enumerate(video.read()):
             share = min((index + 1) / video.frames, 1)
             # A phone films with another part of its sensor than it photographs with.
@@ -150,7 +156,7 @@ class Footage:
         with open_pages(source) as pages:
             for index, page in enumerate(pages):
                 check_pixels(source, *page.size, self._most_pixels)
-                check_memory(source, page.decoding_bytes, self._most_bytes)
+                check_memory(source, page.decoding_bytes, self.most_bytes)
                 part, framing = index if len(pages) > 1 else None, Framing.of(page.size, page.optics)
                 share = (index + 1) / len(pages)
                 yield Frame(source, part, page.read(), framing, page.um_per_px, last=share == 1, progress=share)

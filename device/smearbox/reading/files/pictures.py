@@ -17,13 +17,12 @@ from dataclasses import replace
 from functools import partial
 from numbers import Real
 from pathlib import Path, PurePath
-from typing import IO, Any, cast
+from typing import IO, cast
 
 import cv2
 import imagecodecs
 import numpy as np
 import pi_heif
-from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 from tifffile import TiffFile
@@ -39,7 +38,7 @@ from smearbox.reading.files.finding import (
     size_in_bytes,
 )
 from smearbox.reading.files.pages import Page, believed_scale, from_rgb, grey_scale, known_orientation, was_resized
-from smearbox.reading.files.profiles import profile_of
+from smearbox.reading.files.profiles import profile_of, to_srgb
 from smearbox.reading.files.tiff import tiff_pages
 from smearbox.vision.detection import Picture
 
@@ -48,7 +47,8 @@ MAX_FILE_BYTES = 6 * MAX_PIXELS
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _ROWS_AT_A_TIME = 256
-_LARGEST_HELD_FILE_BYTES = 16 * 2**20
+# In bytes or in pixels. A smaller file is decoded from memory, which is quicker.
+_LARGEST_HELD = 16 * 2**20
 _PNG_DEPTH_AT = 24
 _UM_PER_INCH = 25400
 _CAMERA_TAGS = (ExifTags.Base.Make, ExifTags.Base.Model)
@@ -131,8 +131,14 @@ def _heic_page(source: Source, file: IO[bytes]) -> Page:
     exif = Image.Exif()
     exif.load(heic.info.get("exif") or b"")
     profile = profile_of(heic.info, exif)
-    decoding_bytes = 9 * heic.size[0] * heic.size[1] + 2 * size_in_bytes(source)
-    return Page(heic.size, lambda: from_rgb(np.asarray(heic), profile), decoding_bytes, optics=_optics(exif))
+
+    def decode() -> Picture:
+        # Opened anew, since the library keeps what it has decoded, and frees it with this object.
+        file.seek(0)
+        decoded = pi_heif.open_heif(file)
+        return from_rgb(np.array(decoded), profile)
+
+    return Page(heic.size, decode, 8 * heic.size[0] * heic.size[1] + size_in_bytes(source), optics=_optics(exif))
 
 
 def _pillow_page(source: Source, file: IO[bytes]) -> Page:
@@ -180,47 +186,52 @@ def _decoder(
 ) -> tuple[Callable[[], Picture], int]:
     """The way to a file's pixels that takes the least memory, and how many bytes that is."""
     pixels, length = image.width * image.height, size_in_bytes(source)
+    # Only OpenCV reads as it decodes, and only from a name that it can spell.
+    streams = max(length, pixels) > _LARGEST_HELD and isinstance(source, Path) and str(source).isascii()
 
-    def whole(decode: Callable[[bytes], NDArray[Any]]) -> Picture:
+    def content() -> bytes:
         file.seek(0)
-        return from_rgb(decode(file.read()), profile)
+        return file.read()
+
+    def streamed() -> Picture:
+        into = np.empty((image.height, image.width, 3), np.uint8)
+        if (picture := cv2.imread(str(source), into, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)) is None:
+            raise EOFError("the picture cannot be decoded")
+        to_srgb(cast(Picture, picture)[..., ::-1], profile)
+        return cast(Picture, picture)
+
+    def jpeg() -> Picture:
+        _check_jpeg_end(content())
+        return streamed() if streams else from_rgb(imagecodecs.jpeg8_decode(content(), outcolorspace="RGB"), profile)
 
     if isinstance(image, JpegImageFile):
         # A file of several scans is held as 16-bit coefficients until the last one.
         samples = [across * down for _, across, down, _ in image.layer]
         held = 2 * pixels * sum(samples) // max(samples) if "progressive" in image.info else 0
         if image.mode == "RGB":
-            return partial(whole, _decode_jpeg), 3 * pixels + held + length
+            return jpeg, 3 * pixels + held + (0 if streams else length)
         return partial(_converted, file, profile), 8 * pixels + held
     if image.format == "WEBP":
-        return partial(whole, partial(imagecodecs.webp_decode, hasalpha=False)), 8 * pixels + 3 * length
+        return lambda: from_rgb(imagecodecs.webp_decode(content(), hasalpha=False), profile), 7 * pixels + 3 * length
     file.seek(_PNG_DEPTH_AT)
     deep = image.format == "PNG" and file.read(1) == b"\x10"
-    # Only OpenCV reads as it decodes, and only from a name that it can spell.
-    if length > _LARGEST_HELD_FILE_BYTES and not deep and isinstance(source, Path) and str(source).isascii():
-        return lambda: from_rgb(_streamed(source, image.size), profile), 3 * pixels
+    if streams and not deep:
+        return streamed, 3 * pixels
     if image.format == "PNG":
         per_pixel = (4 if image.has_transparency_data else 3) * (2 if deep else 1)
-        return partial(whole, imagecodecs.png_decode), per_pixel * pixels + max(length, 3 * pixels * (per_pixel > 3))
+        converted = 3 * pixels if per_pixel > 3 else 0
+        return lambda: from_rgb(imagecodecs.png_decode(content()), profile), per_pixel * pixels + max(length, converted)
     return partial(_converted, file, None), 7 * pixels
 
 
-def _decode_jpeg(content: bytes) -> NDArray[Any]:
-    # libjpeg would make grey of what a cut file lacks. The search begins behind the thumbnail, which has an end too.
+def _check_jpeg_end(content: bytes) -> None:
+    """libjpeg would make grey of what a cut file lacks. The search begins behind the thumbnail, which ends too."""
     at = 2
     while (marker := content[at + 1]) != 0xDA:
         is_segment = content[at] == 0xFF and marker not in (0x00, 0xFF)
         at += 2 + int.from_bytes(content[at + 2 : at + 4]) if is_segment else 1
     if content.rfind(b"\xff\xd9", at) < 0:
         raise EOFError("the picture has no end")
-    return np.asarray(imagecodecs.jpeg8_decode(content, outcolorspace="RGB"))
-
-
-def _streamed(path: Path, size: tuple[int, int]) -> NDArray[Any]:
-    into = np.empty((*size[::-1], 3), np.uint8)
-    if (samples := cv2.imread(str(path), into, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)) is None:
-        raise EOFError("the picture cannot be decoded")
-    return samples
 
 
 def _converted(file: IO[bytes], ink_profile: bytes | None) -> Picture:

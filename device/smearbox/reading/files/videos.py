@@ -17,7 +17,7 @@ from smearbox.vision.detection import Picture
 # Matroska states a duration instead of a number of frames, and that includes the sound track's last moment.
 _DURATION_SLACK_FRAMES = 4
 # The decoder's earlier frames and those of its threads, and the copies on the way to a picture.
-_BYTES_PER_PIXEL = 30
+_BYTES_PER_PIXEL = 23
 _THREADS = 2
 _MATROSKA = b"\x1a\x45\xdf\xa3"
 

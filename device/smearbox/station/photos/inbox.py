@@ -17,7 +17,7 @@ from smearbox.station.refusals import Refusal, RefusedError
 from smearbox.station.storage import RESERVE_BYTES
 
 # What a 1 GB board can decode beside its other work: the 50 megapixels of a phone's full sensor.
-MAX_PHOTO_PIXELS = 52_000_000
+MAX_PHOTO_PIXELS, MAX_DECODING_BYTES = 52_000_000, 210_000_000
 MAX_PHOTO_BYTES, MAX_VIDEO_BYTES = 200 * 2**20, 1000 * 2**20
 MAX_WAITING_FILES = 2000
 

@@ -25,7 +25,7 @@ from smearbox.records.photos import (
 from smearbox.records.slides import Slide, find_slide
 from smearbox.station.case import open_slide
 from smearbox.station.photos.counting import PhotoCounting, SlideFile
-from smearbox.station.photos.inbox import MAX_PHOTO_PIXELS, Inbox, Sender, Upload
+from smearbox.station.photos.inbox import MAX_DECODING_BYTES, MAX_PHOTO_PIXELS, Inbox, Sender, Upload
 from smearbox.station.refusals import Refusal, RefusedError, found
 from smearbox.station.sources import phone_source
 from smearbox.station.storage import StorageWatch
@@ -239,7 +239,7 @@ class Photos:
 
 
 def _footage(uploads: Sequence[Upload]) -> Footage:
-    return Footage([upload.path for upload in uploads], MAX_PHOTO_PIXELS)
+    return Footage([upload.path for upload in uploads], MAX_PHOTO_PIXELS, MAX_DECODING_BYTES)
 
 
 def _view_radius_px(picture: Picture) -> float | None:

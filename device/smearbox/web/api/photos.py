@@ -159,5 +159,9 @@ def _text(photo: Photo, status: str) -> str:
     if status == "counted":
         return str(ngettext("%(num)d field counted", "%(num)d fields counted", photo.fields))
     if status == "set-aside" and photo.reason == Reason.TOO_LARGE and not photo.um_per_px:
-        return str(gettext("Too large: the limit is %(most)d megapixels.", most=MAX_PHOTO_PIXELS // 10**6))
+        text = gettext(
+            "Too large. Send a plain JPEG of up to %(most)d megapixels, or a video of up to 4K.",
+            most=MAX_PHOTO_PIXELS // 10**6,
+        )
+        return str(text)
     return str(gettext(_STATUSES.get(status) or _REASONS[photo.reason or ""]))
