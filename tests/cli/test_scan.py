@@ -334,3 +334,11 @@ def test_a_scale_that_is_far_off_is_named_and_gives_no_density(slide):
     assert total["wrong_scale"] == pytest.approx(1 / 2.4, rel=0.1)
     assert (total["suspects_per_ul"], total["estimate_per_ul"], result.exit_code) == (None, None, 0)
     assert "nearer 0.16 um per pixel" in result.stderr
+
+
+def test_pictures_in_a_slides_subfolder_are_not_left_out_in_silence(slide, tmp_path_factory):
+    (slide / "more").mkdir()
+    (slide / "10.png").rename(slide / "more" / "10.png")
+    importing = ["import", str(slide.parent), *THIN, "--data-dir", str(tmp_path_factory.mktemp("register"))]
+    for result in (scan(slide, *THIN), scan(slide.parent, *THIN, "--slides"), CliRunner().invoke(main, importing)):
+        assert f"The pictures in {slide / 'more'} are not read" in result.stderr

@@ -79,3 +79,11 @@ def test_real_fields_pass(shared_data, name):
         for image in images
     ]
     assert sum(passed) >= len(passed) - 1
+
+
+def test_the_few_hollow_red_cells_of_an_anaemic_patient_are_a_thin_film():
+    rng, field = np.random.default_rng(1), np.full((720, 960, 3), (232, 224, 216), np.uint8)
+    for centre in rng.integers(30, (930, 690), (34, 2)).tolist():
+        stain = np.array([60, 110, 80]) * rng.uniform(0.5, 1.5)
+        cv2.circle(field, centre, 17, ((232, 224, 216) - stain).tolist(), 11, cv2.LINE_AA)
+    assert new_reader(Film.THIN).press(not_films.noisy(cv2.GaussianBlur(field, (0, 0), 1), 2)).used

@@ -14,7 +14,7 @@ from smearbox.cli.scan.slide import NoScaleError, find_scales, set_up_opencv
 from smearbox.cli.scan.study import SlideLog, all_cores
 from smearbox.exam.terms import Film
 from smearbox.hardware.clock import SystemClock
-from smearbox.reading.files.finding import UnreadableError, list_sources
+from smearbox.reading.files.finding import UnreadableError, about_unread, list_sources, unread_folders
 from smearbox.reading.files.frames import Footage
 from smearbox.reading.scales import Scales
 from smearbox.records.bundles import InstalledBundles
@@ -71,6 +71,7 @@ def _import(importer: Importer, name: str, folder: Path, film: Film, scales: Sca
     try:
         sources = list_sources(folder)
         footage = Footage(sources)
+        log.messages += map(about_unread, unread_folders(folder))
         imported = importer.add(name, film, sources, footage, lambda: find_scales(footage, film, scales, log))
     except (UnreadableError, NoScaleError, SlideImportError) as error:
         tell(f"{name}: {error}")

@@ -16,6 +16,7 @@ from smearbox.errors import SmearboxError
 from smearbox.exam.tally import Tally
 from smearbox.exam.terms import Film
 from smearbox.exam.thresholds import DEFAULTS
+from smearbox.reading.files.finding import about_unread
 from smearbox.reading.files.frames import Footage, Frame, Framing
 from smearbox.reading.scales import Scales
 from smearbox.reading.scanner import ScannedField, Scanner
@@ -112,6 +113,8 @@ def scan_slide(
         except AnnotationError as error:
             tell_once(str(error), problem=True)
 
+    for folder in footage.unread_folders:
+        tell_once(about_unread(folder), problem=True)
     for scanned in scanner.scan(footage):
         frame, reason = scanned.frame, scanned.reason
         tell_once(scanned.problem, problem=reason in (Reason.UNREADABLE, Reason.TOO_LARGE))

@@ -74,6 +74,10 @@ def unread_folders(slide: Path) -> list[Path]:
     return list(filter(holds_fields, list_slides(slide))) if slide.is_dir() else []
 
 
+def about_unread(folder: Path) -> str:
+    return f"The pictures in {folder} are not read. If they are of this slide, move them up beside its others."
+
+
 def natural_order(path: Path) -> tuple[list[str | int], str]:
     """Field 2 before field 10."""
     parts = re.split(r"(\d+)", (path.stem if is_field_name(path) else path.name).casefold())

@@ -100,12 +100,6 @@ class Footage:
         self.live_clips = _live_clips([source for source, error in listed if not error])
         self._sources = [(source, error) for source, error in listed if source not in self.live_clips]
 
-    def passed_over(self) -> list[str]:
-        """What a user should know of the files that are not read."""
-        clips = "{} is passed over as the clip of a live photo. To read it, give it another name."
-        folders = "The pictures in {} are not read. If they are of this slide, move them up beside its others."
-        return [*map(clips.format, sorted(self.live_clips)), *map(folders.format, self.unread_folders)]
-
     def states_a_scale(self) -> bool:
         for source, _ in self._sources:
             with suppress(UnreadableError):
