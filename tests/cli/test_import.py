@@ -32,6 +32,13 @@ def counts_of_scan(folder):
     return json.loads(smearbox("scan", folder, "--film", "thin", "--json").stdout.splitlines()[-1])["counts"]
 
 
+def test_a_folder_with_a_control_slides_code_becomes_no_patient(study):
+    with running(study.parent / "data") as box:
+        box.client.post("/administration/controls", data={"code": "P-01", "outcome": "negative"})
+        assert "p1 is a control slide's code" in bring_in(study).output
+        assert [each["patient_code"] for each in box.get("/examinations")["examinations"]] == ["p2"]
+
+
 def test_a_study_becomes_examinations_with_scans_counts_while_the_daemon_runs(study):
     with running(study.parent / "data") as box:
         on_stage = box.start("at the bench")

@@ -63,10 +63,11 @@ def test_the_score_for_species(named, true, score):
     assert points(Call(True, named), Call(True, true))[Skill.SPECIES] == score
 
 
-def test_a_missed_positive_loses_every_point_and_an_invalid_reading_is_not_scored():
+def test_a_missed_positive_loses_every_point_also_where_the_reading_was_invalid():
     known = Call(True, (PF,), 400)
     assert points(Call(False), known) == dict.fromkeys(Skill, 0)
-    assert points(Call(None), known) == {}
+    assert points(Call(None), known) == points(Call(False), known)
+    assert points(Call(None), Call(False)) == {}
     assert points(Call(True, (PF,)), known)[Skill.COUNTING] == 0
     assert points(Call(True), known, box=True) == {Skill.DETECTION: 1}
 

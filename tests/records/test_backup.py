@@ -119,7 +119,7 @@ def test_an_old_backup_brings_back_no_old_pin(backup, database):
 def test_a_backup_of_an_earlier_schema_is_migrated(backup, database, tmp_path, monkeypatch):
     later = [*schema_scripts(), "ALTER TABLE examinations ADD COLUMN ward TEXT NOT NULL DEFAULT 'A';"]
     before = contents(database.path.parent)[0]["examinations"]
-    for module in ("database", "unpacking"):
+    for module in ("database", "backups.unpacking"):
         monkeypatch.setattr(f"smearbox.records.{module}.schema_scripts", lambda: later)
     restore(tmp_path / "new", backup)
     assert contents(tmp_path / "new")[0]["examinations"] == [(*row, "A") for row in before]

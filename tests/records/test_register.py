@@ -12,6 +12,7 @@ from registers import amend, enter, invalid, negative, positive
 from smearbox.exam.ages import USUAL_AGE_BANDS
 from smearbox.exam.film_quality import FilmFault, FilmQuality
 from smearbox.exam.result import Outcome, Species
+from smearbox.records.codes import canonical_code
 from smearbox.records.examinations import Patient, Purpose, Sex, change_patient, set_examined_at
 from smearbox.records.register import Search, find_entries, signed_entries
 from smearbox.records.totals import Month, month_summary, month_totals
@@ -62,6 +63,21 @@ def test_the_very_number_comes_before_newer_ones_that_contain_it_and_no_page_rep
         *([each] for each in codes(database, "12")),
         [],
     ]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        *(("R1-07", other, True) for other in ("R1 07", "r1/7", "R-1-07", " R1\u201307")),
+        *(("ÉLO 15", "elo015", True), ("A B-07", "AB7", True)),
+        *(("12/26", "1/226", False), ("R1-07", "R1-70", False), ("A+", "A", False), ("-", ".", False)),
+    ],
+)
+def test_the_same_code_is_found_first(database, one, other, same):
+    for code in (one, f"{other} 2"):
+        enter(database, code)
+    assert (canonical_code(one) == canonical_code(other)) == same
+    assert not same or codes(database, other)[0] == one
 
 
 def test_an_accented_code_is_found_in_either_case(database):

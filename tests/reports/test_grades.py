@@ -1,14 +1,17 @@
 import random
 from dataclasses import replace
+from datetime import datetime
 
-from registers import amend, enter, negative, positive
+import pytest
+
+from registers import amend, enter, invalid, negative, positive
 from smearbox.exam.agreement import Agreement
 from smearbox.exam.competence import ControlSlide, Score, Skill
 from smearbox.exam.findings import Finding
 from smearbox.exam.result import Method, Outcome, Species
 from smearbox.exam.second_reads import SecondOpinion
 from smearbox.records.controls import close_round, open_round, remove_control_slide, set_control_slide, withdraw_round
-from smearbox.records.examinations import Purpose
+from smearbox.records.examinations import Patient, Purpose, change_patient, set_examined_at
 from smearbox.records.second_reads import draw_sample, record_second_read
 from smearbox.records.totals import Month
 from smearbox.reports.grades import quality_report
@@ -98,7 +101,7 @@ def test_a_new_answer_for_a_code_leaves_its_past_grades_and_so_does_removing_it(
     change(database, remove_control_slide, "QC-1")
     read_control(database, "QC-1", negative())
     change(database, set_control_slide, ControlSlide("QC-1", True))
-    assert score(database) == Score(3, 3, 2)
+    assert score(database) == Score(2, 2, 2)
 
 
 def test_a_round_grades_each_readers_first_try_as_it_stood_at_the_close(database):
@@ -131,12 +134,67 @@ def test_a_corrected_sheet_grades_what_was_read_in_the_withdrawn_round_and_nothi
 
 
 def test_the_box_is_graded_apart_from_its_reader_on_detection_and_counting(database):
-    # It leaves one undecided, misses one, and counts three of the other nine within a quarter.
+    # It misses two, one of them by coming to no decision, and counts three of the other nine within a quarter.
     findings = [Finding.INCOMPLETE, Finding.NONE_SEEN, *[Finding.POSITIVE] * 9]
     for code, (finding, per_ul) in enumerate(zip(findings, [None, None, 300, 400, 500, *[900] * 6], strict=True)):
         change(database, set_control_slide, ControlSlide(str(code), True, (Species.FALCIPARUM,), 400))
         read_control(database, str(code), positive(10, box_finding=finding, box_per_ul=per_ul))
     report = report_of(database)
-    assert report.box.grade.scores == {Skill.DETECTION: Score(9, 10, 10), Skill.COUNTING: Score(3, 10, 10)}
-    assert (report.box.grade.level, report.box.grade.undecided, report.readers["Ama"].grade.level) == (3, 1, 1)
+    assert report.box.grade.scores == {Skill.DETECTION: Score(9, 11, 11), Skill.COUNTING: Score(3, 11, 11)}
+    assert (report.box.grade.level, report.box.grade.undecided, report.readers["Ama"].grade.level) == (4, 0, 1)
     assert [miss.reading.slide.code for miss in report.box.misses] == ["0", "1", "5", "6", "7", "8", "9", "10"]
+
+
+def test_a_known_positive_that_came_to_no_decision_is_missed_by_the_box_and_by_a_reader(database):
+    for code, finding in enumerate([Finding.POSITIVE, Finding.POSITIVE, Finding.INCOMPLETE, Finding.NEEDS_REVIEW]):
+        change(database, set_control_slide, ControlSlide(str(code), True))
+        read_control(database, str(code), replace(positive() if code else invalid(), box_finding=finding))
+    change(database, set_control_slide, ControlSlide("healthy", False))
+    read_control(database, "healthy", negative(box_finding=Finding.INCOMPLETE))
+    report = report_of(database)
+    assert (report.box.grade.scores[Skill.DETECTION], report.box.grade.undecided) == (Score(2, 4, 4), 1)
+    assert (report.box_against_signer.missed, score(database)) == (2, Score(4, 5, 5))
+
+
+def test_only_a_readers_first_reading_of_a_control_counts_however_long_ago_it_was(database):
+    change(database, set_control_slide, ControlSlide("QC-1", True))
+    read_control(database, "QC-1", negative())
+    read_control(database, "QC-1", replace(negative("Kofi"), signed_at=datetime(2025, 1, 1)))
+    for reader in ("Ama", "Kofi") * 9:
+        read_control(database, "QC-1", positive(reader=reader))
+    assert (score(database), list(report_of(database).readers)) == (Score(0, 1, 1), ["Ama"])
+
+
+@pytest.mark.parametrize("in_round", [False, True])
+def test_nothing_that_is_changed_after_the_answer_is_known_changes_a_grade(database, in_round):
+    def correct(serial, code, purpose=Purpose.CONTROL):
+        change(database, change_patient, serial, Patient(code, purpose=purpose))
+        amend(database, serial, negative(amendment="Corrected"))
+
+    slides = [*(ControlSlide(code, True) for code in "ABCD"), ControlSlide("E", False)]
+    if in_round:
+        change(database, open_round, "March", slides)
+    for slide in () if in_round else slides:
+        change(database, set_control_slide, slide)
+    a, b, c, d = (read_control(database, code, negative()) for code in "ABCD")
+    patients = enter(database, "P-1", negative())
+    change(database, close_round, 1)
+
+    correct(a, "A", Purpose.DIAGNOSIS)
+    correct(b, "E")
+    correct(patients, "E")
+    change(database, set_examined_at, c, datetime(2020, 1, 1))
+    amend(database, d, replace(positive(amendment="Again"), result=replace(positive().result, count_pending=True)))
+    assert score(database) == Score(0, 4, 4)
+    amend(database, d, positive())
+    assert score(database) == Score(0, 4, 4)
+
+
+def test_a_code_is_graded_however_it_is_typed_and_may_be_put_right_while_the_round_is_open(database):
+    change(database, open_round, "March", [ControlSlide(code, True) for code in ("R1-07", "É-8", "R1-09")])
+    for code in ("r1 7", "e8", "R1-90"):
+        mistyped = read_control(database, code, positive())
+    change(database, change_patient, mistyped, Patient("R1/09", purpose=Purpose.CONTROL))
+    amend(database, mistyped, positive(amendment="Typo"))
+    change(database, close_round, 1)
+    assert score(database) == Score(3, 3, 3)

@@ -20,6 +20,10 @@ class Call:
     species: tuple[Species, ...] = ()
     per_ul: float | None = None
 
+    def against(self, reference: "Call") -> "Call":
+        """This call as it counts. A positive slide that it came to no decision on is one that it missed."""
+        return Call(False) if self.positive is None and reference.positive else self
+
     @property
     def named_species(self) -> frozenset[Species]:
         return frozenset(self.species) - {Species.UNDETERMINED}
@@ -71,6 +75,7 @@ class Agreement:
 
 
 def compare(reading: Call, reference: Call) -> Comparison:
+    reading = reading.against(reference)
     if reading.positive is None or reference.positive is None:
         return Comparison.NOT_COMPARED
     if reading.positive != reference.positive:
@@ -82,7 +87,7 @@ def compare(reading: Call, reference: Call) -> Comparison:
 
 def tabulate(pairs: Iterable[tuple[Call, Call]]) -> Agreement:
     """Each pair is a reading and its reference. A slide on which the reference did not decide says nothing."""
-    decided = [(reading, reference) for reading, reference in pairs if reference.positive is not None]
+    decided = [(call.against(reference), reference) for call, reference in pairs if reference.positive is not None]
     table = Counter((reading.positive, reference.positive) for reading, reference in decided)
     close = [verdict for pair in decided if (verdict := is_close(*pair)) is not None]
     same = [verdict for pair in decided if (verdict := is_same_species(*pair)) is not None]
@@ -91,7 +96,7 @@ def tabulate(pairs: Iterable[tuple[Call, Call]]) -> Agreement:
         missed=table[False, True],
         added=table[True, False],
         both_negative=table[False, False],
-        undecided=table[None, True] + table[None, False],
+        undecided=table[None, False],
         counts=len(close),
         close_counts=sum(close),
         species_named=len(same),

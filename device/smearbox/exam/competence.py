@@ -116,7 +116,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Grade:
-    """The scores of a reader, or of the box. `undecided` readings, such as an invalid one, are in none of them."""
+    """The scores of a reader, or of the box. `undecided` readings of a negative slide are in none of them."""
 
     scores: dict[Skill, Score]
     undecided: int = 0
@@ -134,6 +134,7 @@ def points(call: Call, known: Call, *, box: bool = False) -> dict[Skill, float]:
 
     The box names no species. Its count is finished by the reader, so a missing one is not held against it.
     """
+    call = call.against(known)
     if call.positive is None or known.positive is None:
         return {}
     earned = {Skill.DETECTION: float(call.positive == known.positive)}

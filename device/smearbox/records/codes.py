@@ -12,6 +12,15 @@ _WORD = re.compile(r"\d+|[^\W\d_]+")
 _PLAIN_LETTERS = str.maketrans({"œ": "oe", "æ": "ae"} | dict(zip("ɓɗɖƙƴɛɔŋƒøđł", "bddkyeonfodl", strict=True)))
 
 
+def canonical_code(code: str) -> str:
+    """The one spelling of all that are the same code: "r1/7", "R1 07" and "R-1-07" give "r 1 7".
+
+    A separator between two numbers does matter, since 1/226 and 12/26 are different patients.
+    """
+    runs = (_SEPARATORS.sub("", run) for run in re.findall(r"\d+|\D+", _plain(code)))
+    return " ".join(run.lstrip("0") or "0" for run in runs if run) or code
+
+
 def code_key(code: str) -> str:
     """A code without its separators: "ÉLO-015" gives "elo015"."""
     return _SEPARATORS.sub("", _plain(code))

@@ -1,6 +1,7 @@
 """Read the known results of control slides, or of a proficiency panel, from a spreadsheet."""
 
 from smearbox.exam.competence import ControlError, ControlSlide, control_slide
+from smearbox.records.codes import canonical_code
 from smearbox.tables import TableError, plain_word, read_table
 from smearbox.translations import N_
 
@@ -36,7 +37,7 @@ def read_control_sheet(content: bytes) -> list[ControlSlide]:
         per_ul = None if plain_word(row["density"]) in _NO_DENSITY else row.quantity("density")
         try:
             slide = control_slide(row.code("code"), row["result"], row["species"], per_ul)
-            if slides.setdefault(slide.code.casefold(), slide).call != slide.call:
+            if slides.setdefault(canonical_code(slide.code), slide).call != slide.call:
                 raise ControlError("code", N_("The code %(code)s has two different answers."), code=slide.code)
         except ControlError as error:
             raise TableError(N_("Row %(row)d: %(cause)s"), row=row.number, cause=error) from error

@@ -1,4 +1,8 @@
-"""Control slides and proficiency rounds: films whose result is known, and that are read like any patient's."""
+"""Control slides and proficiency rounds: films whose result is known, and that are read like any patient's.
+
+A reader is graded once on each slide: on their first reading, as it stood when they could first know the answer. That
+is at the close of a round, and for the clinic's own slides when the reading is finished.
+"""
 
 import sqlite3
 from collections.abc import Iterable
@@ -6,6 +10,7 @@ from dataclasses import dataclass
 
 from smearbox.exam.competence import ControlError, ControlSlide
 from smearbox.exam.result import Species
+from smearbox.records.examinations import Patient, Purpose
 from smearbox.records.results import SignedResult
 from smearbox.records.totals import Month
 from smearbox.translations import N_
@@ -13,12 +18,20 @@ from smearbox.translations import N_
 # In `until_result`, for the slides of a withdrawn round. No result lies below it.
 _WITHDRAWN = -1
 _LAST_RESULT = "(SELECT coalesce(max(id), 0) FROM results)"
-# Each signed examination of a control slide, beside the answer that was in force when it was first signed.
+_OF_EXAMINATION = "FROM results AS sibling WHERE sibling.examination_id = results.examination_id"
+_BLIND_UNTIL = f"min(coalesce(until_result, {_LAST_RESULT}), coalesce(seen.after_result, {_LAST_RESULT}))"
+# Each reading as it stood while its reader was blind, beside the answer that was in force when it was first signed.
 _READINGS = f"""
-    FROM examinations INDEXED BY control_examinations CROSS JOIN control_slides ON code = patient_code
-    WHERE purpose = 'control' AND NOT simulated
-        AND (SELECT min(id) FROM results WHERE examination_id = examinations.id)
-            BETWEEN after_result + 1 AND coalesce(until_result, {_LAST_RESULT})"""
+    FROM control_slides CROSS JOIN control_results USING (canonical) CROSS JOIN results ON results.id = result_id
+        LEFT JOIN seen_answers AS seen ON control_id = control_slides.id AND seen.reader = results.reader
+    WHERE (SELECT min(id) {_OF_EXAMINATION}) > control_slides.after_result AND result_id <= {_BLIND_UNTIL}
+        AND result_id = iif(
+            round_id IS NULL,
+            (SELECT min(id) {_OF_EXAMINATION} AND NOT count_pending),
+            (SELECT max(id) {_OF_EXAMINATION} AND id <= {_BLIND_UNTIL}))"""
+# A withdrawn round's slides wait for the corrected sheet.
+_STILL_TO_READ = f"""(until_result IS NULL OR until_result = {_WITHDRAWN}
+    AND id = (SELECT max(id) FROM control_slides AS later WHERE later.canonical = control_slides.canonical))"""
 
 
 @dataclass(frozen=True)
@@ -34,19 +47,27 @@ class Round:
 
 @dataclass(frozen=True)
 class ControlReading:
-    """`signed` is the last result that was signed before the reader could know the answer."""
+    """`signed` is the result that is graded."""
 
     serial: int
     slide_id: int
     slide: ControlSlide
     signed: SignedResult
-    round_id: int | None
 
 
 def control_slides(connection: sqlite3.Connection) -> list[ControlSlide]:
     """The clinic's own control slides. Those of a round are not among them."""
     query = "SELECT * FROM control_slides WHERE until_result IS NULL AND round_id IS NULL ORDER BY code"
     return [_slide(row) for row in connection.execute(query)]
+
+
+def check_purpose(connection: sqlite3.Connection, patient: Patient) -> None:
+    """Raise ControlError if a patient is given the code of a control slide, or of an open round's."""
+    if patient.purpose is not Purpose.CONTROL and (row := _in_force(connection, patient.patient_code)):
+        message = N_(
+            "%(code)s is a control slide. Choose the purpose “Control slide”, or give the patient another code."
+        )
+        raise ControlError("purpose", message, code=row["code"])
 
 
 def set_control_slide(connection: sqlite3.Connection, slide: ControlSlide) -> None:
@@ -63,7 +84,7 @@ def remove_control_slide(connection: sqlite3.Connection, code: str) -> None:
     """The grades that the slide gave stay."""
     connection.execute(
         f"""UPDATE control_slides SET until_result = {_LAST_RESULT}
-            WHERE code = ? AND until_result IS NULL AND round_id IS NULL""",
+            WHERE canonical = canonical_code(?) AND until_result IS NULL AND round_id IS NULL""",
         (code,),
     )
 
@@ -108,53 +129,80 @@ def latest_rounds(connection: sqlite3.Connection, *, limit: int) -> list[Round]:
             "SELECT code FROM control_slides WHERE round_id = ? ORDER BY length(code), code", (row["id"],)
         )
         read: dict[str, set[str]] = {}
-        query = f"SELECT code, result_id {_READINGS} AND round_id = ?"
-        for code, result_id in connection.execute(query, (row["id"],)).fetchall():
-            read.setdefault(_result(connection, result_id).reader, set()).add(code)
+        query = f"SELECT code, results.reader {_READINGS} AND round_id = ?"
+        for code, reader in connection.execute(query, (row["id"],)):
+            read.setdefault(reader, set()).add(code)
         rounds.append(Round(row["id"], row["name"], bool(row["open"]), tuple(code for (code,) in codes), read))
     return rounds
 
 
-def serials_in_open_rounds(connection: sqlite3.Connection) -> list[int]:
-    # Every press asks this, and mostly there is no round to look through the control slides for.
-    if not connection.execute("SELECT 1 FROM rounds WHERE open").fetchone():
-        return []
-    query = f"SELECT examinations.id {_READINGS} AND round_id IS NOT NULL AND until_result IS NULL"
-    return [serial for (serial,) in connection.execute(query)]
+def unanswered_slides(connection: sqlite3.Connection, reader: str) -> dict[int, bool]:
+    """The ids of the slides whose answer this reader must not have yet, each with whether it is a round's.
+
+    An administrator has the answers of the clinic's own slides.
+    """
+    rows = connection.execute(
+        f"""SELECT id, round_id IS NOT NULL OR until_result IS NOT NULL AS in_round FROM control_slides AS slide
+            WHERE id IN (SELECT id FROM control_slides WHERE {_STILL_TO_READ}) AND (in_round OR NOT (
+                EXISTS (SELECT 1 FROM readers WHERE name = :reader AND administrator)
+                OR EXISTS (SELECT 1 FROM seen_answers WHERE control_id = slide.id AND reader = :reader)
+                OR EXISTS (SELECT 1 {_READINGS} AND control_slides.id = slide.id AND results.reader = :reader)))""",
+        {"reader": reader},
+    )
+    return {slide_id: bool(in_round) for slide_id, in_round in rows}
+
+
+def examinations_of(connection: sqlite3.Connection, slide_id: int) -> list[int]:
+    """The serial numbers of a slide's readings, signed or not."""
+    rows = connection.execute(
+        """SELECT examinations.id FROM control_slides JOIN examinations USING (canonical)
+           WHERE control_slides.id = ? AND purpose = 'control'
+               AND NOT EXISTS (SELECT 1 FROM results WHERE examination_id = examinations.id AND id <= after_result)""",
+        (slide_id,),
+    )
+    return [serial for (serial,) in rows]
+
+
+def note_answers_seen(connection: sqlite3.Connection, reader: str) -> bool:
+    """This reader has had the open rounds' answers. False if there were none that they had not had before."""
+    added = connection.execute(
+        f"""INSERT OR IGNORE INTO seen_answers SELECT id, ?, {_LAST_RESULT} FROM control_slides
+            WHERE round_id IS NOT NULL AND until_result IS NULL""",
+        (reader,),
+    )
+    return added.rowcount > 0
 
 
 def control_readings(connection: sqlite3.Connection, since: Month, until: Month) -> list[ControlReading]:
-    """The readings that are graded, oldest first. Those of an open round are not, nor a second try within a round."""
+    """The readings that are graded and were signed in these months, oldest first. Those of an open round are not."""
     rows = connection.execute(
-        f"""SELECT examinations.id AS serial, control_slides.*,
-                (SELECT max(id) FROM results WHERE examination_id = examinations.id
-                    AND iif(round_id IS NULL, amendment = '', id <= until_result)) AS graded_result
-            {_READINGS} AND examined_at BETWEEN :since AND :until || '-32'
-                AND iif(round_id IS NULL, NOT open, until_result IS NOT NULL)
-            ORDER BY examinations.id""",
-        {"since": str(since), "until": str(until)},
-    ).fetchall()
-    readings: dict[object, ControlReading] = {}
+        f"""SELECT control_slides.*, examination_id, result_id, results.reader, substr(signed_at, 1, 7) AS month
+            {_READINGS} AND (round_id IS NULL OR until_result IS NOT NULL)
+            ORDER BY iif(round_id IS NULL, result_id, (SELECT min(id) {_OF_EXAMINATION}))"""
+    )
+    firsts: dict[tuple[int, str], sqlite3.Row] = {}
     for row in rows:
-        signed = _result(connection, row["graded_result"])
-        reading = ControlReading(row["serial"], row["id"], _slide(row), signed, row["round_id"])
-        readings.setdefault((row["id"], signed.reader) if row["round_id"] else row["serial"], reading)
-    return list(readings.values())
+        firsts.setdefault((row["id"], row["reader"]), row)
+    return [
+        ControlReading(row["examination_id"], row["id"], _slide(row), _result(connection, row["result_id"]))
+        for row in firsts.values()
+        if str(since) <= row["month"] <= str(until)
+    ]
 
 
 def _add(connection: sqlite3.Connection, slide: ControlSlide, round_id: int | None) -> None:
     """The first answer for a code also grades what was read before it came, and so does one after a withdrawal."""
     connection.execute(
-        f"""INSERT INTO control_slides (code, positive, species, per_ul, round_id, after_result)
-            VALUES (:code, :positive, :species, :per_ul, :round_id,
+        f"""INSERT INTO control_slides (code, canonical, positive, species, per_ul, round_id, after_result)
+            VALUES (:code, canonical_code(:code), :positive, :species, :per_ul, :round_id,
                 coalesce((SELECT iif(until_result = {_WITHDRAWN}, after_result, {_LAST_RESULT})
-                          FROM control_slides WHERE code = :code ORDER BY id DESC LIMIT 1), 0))""",
+                          FROM control_slides WHERE canonical = canonical_code(:code) ORDER BY id DESC LIMIT 1), 0))""",
         vars(slide) | {"species": ",".join(slide.species), "round_id": round_id},
     )
 
 
 def _in_force(connection: sqlite3.Connection, code: str) -> sqlite3.Row | None:
-    query = "SELECT * FROM control_slides WHERE code = ? AND until_result IS NULL"
+    query = "SELECT * FROM control_slides WHERE canonical = canonical_code(?) AND until_result IS NULL"
     row: sqlite3.Row | None = connection.execute(query, (code,)).fetchone()
     return row
 

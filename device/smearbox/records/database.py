@@ -16,7 +16,7 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from smearbox.exam.terms import Film
-from smearbox.records.codes import code_key, code_words
+from smearbox.records.codes import canonical_code, code_key, code_words
 from smearbox.records.durable import sync_folder
 from smearbox.records.faults import StorageError, StorageFault, storage_errors
 from smearbox.vision.bundle import BundleError, load_bundle, shipped_path
@@ -151,7 +151,7 @@ def migrate(connection: sqlite3.Connection, scripts: Sequence[str] | None = None
 
     Every connection that writes must pass through here, for the functions that the schema's triggers call.
     """
-    for function in (code_key, code_words):
+    for function in (canonical_code, code_key, code_words):
         connection.create_function(function.__name__, 1, function, deterministic=True)
     scripts = schema_scripts() if scripts is None else scripts
     version = schema_version(connection)

@@ -8,6 +8,9 @@ from typing import Self
 
 from smearbox.exam.terms import Film
 
+# In the place of a reader, in the examinations that `smearbox import` starts.
+IMPORTER = "smearbox import"
+
 
 class Sex(StrEnum):
     FEMALE = "female"

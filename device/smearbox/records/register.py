@@ -1,12 +1,13 @@
 """The register: every examination with its result in force, found by patient code and date."""
 
+import json
 import sqlite3
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 
 from smearbox.records.blinding import hidden_from
-from smearbox.records.codes import code_key, code_words
+from smearbox.records.codes import canonical_code, code_key, code_words
 from smearbox.records.database import Database
 from smearbox.records.examinations import Examination
 from smearbox.records.results import SignedResult
@@ -38,7 +39,7 @@ class Search:
 
 
 def find_entries(database: Database, search: Search, *, limit: int, offset: int = 0) -> list[Entry]:
-    """The very code first, then codes with its words and numbers, then codes that contain it. Each newest first."""
+    """The same code first, then codes with its words and numbers, then codes that contain it. Each newest first."""
     with database.read() as connection:
         found: dict[int, sqlite3.Row] = {}
         for query in _queries(search):
@@ -59,13 +60,16 @@ def signed_entries(database: Database, search: Search) -> Iterator[Entry]:
             yield _entry(connection, row, hidden)
 
 
-def latest_read_both_ways(connection: sqlite3.Connection, *, limit: int) -> list[SignedResult]:
-    """Results in force of real slides that the box read, and the reader's eye too."""
+def latest_read_both_ways(
+    connection: sqlite3.Connection, *, limit: int, without: Iterable[int] = ()
+) -> list[SignedResult]:
+    """Results in force of real slides that the box read, and the reader's eye too, `without` these serials."""
     rows = connection.execute(
         """SELECT results.* FROM results CROSS JOIN examinations ON examinations.id = examination_id
            WHERE box_finding IS NOT NULL AND method != 'box' AND result_id = results.id AND NOT simulated
+               AND examinations.id NOT IN (SELECT value FROM json_each(?))
            ORDER BY results.id DESC LIMIT ?""",
-        (limit,),
+        (json.dumps(list(without)), limit),
     )
     return [SignedResult.from_row(row) for row in rows]
 
@@ -86,7 +90,7 @@ def _queries(search: Search) -> list[str]:
             ORDER BY matches.rowid DESC"""
 
     by_code = "SELECT * FROM examinations INDEXED BY examinations_by_code"
-    queries, key = [f"{by_code} WHERE {wanted} AND patient_code = :code ORDER BY id DESC"], code_key(search.code)
+    queries, key = [f"{by_code} WHERE {wanted} AND canonical = :code ORDER BY id DESC"], code_key(search.code)
     # Words leave out such signs as % and +, which a search that has them asks for.
     if key.isalnum():
         queries.append(matching("code_phrases", "words MATCH :words"))
@@ -98,7 +102,7 @@ def _queries(search: Search) -> list[str]:
 
 def _terms(search: Search) -> dict[str, object]:
     return {
-        "code": search.code,
+        "code": canonical_code(search.code),
         "key": code_key(search.code),
         "fragment": '"' + code_key(search.code).replace('"', '""') + '"',
         "words": f'"{code_words(search.code)}"',

@@ -2,14 +2,15 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from smearbox.exam.agreement import Agreement, Call, Comparison, compare, tabulate
 from smearbox.exam.competence import Grade, GradedRead, Skill, grade, points
 from smearbox.exam.findings import Finding
 from smearbox.exam.second_reads import outcome_call
-from smearbox.records.controls import ControlReading, control_readings
+from smearbox.records.blinding import hidden_from
+from smearbox.records.controls import ControlReading, control_readings, unanswered_slides
 from smearbox.records.register import latest_read_both_ways
 from smearbox.records.results import SignedResult
 from smearbox.records.second_reads import SecondRead, samples_of
@@ -53,9 +54,12 @@ class QualityReport:
     box_against_signer: Agreement
 
 
-def quality_report(connection: sqlite3.Connection, until: Month) -> QualityReport:
+def quality_report(connection: sqlite3.Connection, until: Month, *, reader: str | None = None) -> QualityReport:
+    """For a `reader`, it leaves out whatever would give a hidden result or answer away."""
     since = until.plus(1 - MONTHS)
-    samples = samples_of(connection, since, until)
+    hidden = hidden_from(connection, reader) if reader else {}
+    unanswered = unanswered_slides(connection, reader) if reader else {}
+    samples = [read for read in samples_of(connection, since, until) if read.examination.serial not in hidden]
     pairs: defaultdict[tuple[str, str], list[tuple[Call, Call]]] = defaultdict(list)
     for read in samples:
         if read.second:
@@ -66,15 +70,17 @@ def quality_report(connection: sqlite3.Connection, until: Month) -> QualityRepor
         name: _standing(
             [(reading, signed_call(reading.signed)) for reading in controls if reading.signed.reader == name],
             [(read, signed_call(read.first)) for read in samples if read.first.reader == name],
+            unanswered,
         )
         for name in sorted(names, key=str.casefold)
     }
     box = _standing(
         [(reading, box_call(reading.signed)) for reading in controls if reading.signed.box_finding],
         [(read, box_call(read.first)) for read in samples if read.first.box_finding],
+        unanswered,
         box=True,
     )
-    both_ways = latest_read_both_ways(connection, limit=LATEST_RESULTS)
+    both_ways = latest_read_both_ways(connection, limit=LATEST_RESULTS, without=hidden)
     return QualityReport(
         readers,
         box,
@@ -100,13 +106,17 @@ def _eye_call(signed: SignedResult) -> Call:
 
 
 def _standing(
-    controls: Sequence[tuple[ControlReading, Call]], samples: Sequence[tuple[SecondRead, Call]], *, box: bool = False
+    controls: Sequence[tuple[ControlReading, Call]],
+    samples: Sequence[tuple[SecondRead, Call]],
+    unanswered: Container[int],
+    *,
+    box: bool = False,
 ) -> Standing:
     reads = [GradedRead(reading.slide_id, call, reading.slide.call) for reading, call in controls]
     misses = [
         Miss(reading, call)
         for reading, call in controls
-        if min(points(call, reading.slide.call, box=box).values(), default=0) < 1
+        if reading.slide_id not in unanswered and min(points(call, reading.slide.call, box=box).values(), default=0) < 1
     ]
     twice_read = [(read, call, read.second.call) for read, call in samples if read.second]
     disputed = [

@@ -21,6 +21,7 @@ from smearbox.exam.signing import (
 )
 from smearbox.exam.terms import Film
 from smearbox.exam.thresholds import Thresholds
+from smearbox.records.controls import check_purpose
 from smearbox.records.examinations import Patient, change_patient, local_time, remove_examination, set_examined_at
 from smearbox.records.results import ChangedDetail, Correction, SignedResult, add_result
 from smearbox.station.case import Case, is_empty, open_examination
@@ -138,6 +139,8 @@ class Examinations:
                 return
             if signature.fingerprint and signature.fingerprint != patient_fingerprint(case):
                 raise RefusedError(Refusal.CHANGED)
+            if {"patient_code", "purpose"} & {detail.name for detail in changed}:
+                check_purpose(transaction.connection, patient)
             change_patient(transaction.connection, serial, patient)
             if case.result:
                 if not signature.amendment:

@@ -1,11 +1,16 @@
 """The patient's details. The pages and the API check them with these same forms."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from flask_babel import lazy_gettext
 from wtforms.validators import DataRequired, Length
 
+from smearbox.exam.competence import ControlError
 from smearbox.records.examinations import Patient, Purpose
 from smearbox.reports import words
-from smearbox.web.inputs import LineField, NumberField, one_of
+from smearbox.station.bench.slides import StartConsent
+from smearbox.web.inputs import LineField, NumberField, one_of, translated
 from smearbox.web.resuming import ResumableForm
 from smearbox.web.security import current_reader
 from smearbox.web.services import services
@@ -28,9 +33,20 @@ class PatientForm(ResumableForm):
     def patient(self) -> Patient:
         return Patient(**{name: self[name].data for name in Patient.__dataclass_fields__})
 
+    @contextmanager
+    def _showing_wrong_purpose(self) -> Iterator[None]:
+        try:
+            yield
+        except ControlError as error:
+            self.purpose.errors = [translated(error)]
+
 
 class StartForm(PatientForm):
     film = one_of(lazy_gettext("Film"), words.FILMS)
 
-    def start(self) -> int:
-        return services().station.slides.start(self.patient(), self.film.data, reader=current_reader().name)
+    def start(self, consent: StartConsent | None = None) -> int | None:
+        """The new examination's serial number, or None if the form now shows why there is none."""
+        slides, reader = services().station.slides, current_reader().name
+        with self._showing_wrong_purpose():
+            return slides.start(self.patient(), self.film.data, reader=reader, consent=consent)
+        return None

@@ -109,7 +109,7 @@ class _SignatureForm(ResumableForm):
 
 class CorrectionForm(PatientForm, _SignatureForm):
     def correct(self, serial: int) -> bool:
-        with self._showing_refusals():
+        with self._showing_refusals(), self._showing_wrong_purpose():
             services().station.examinations.correct(serial, self.patient(), self._signature())
         return not self.errors
 

@@ -5,14 +5,17 @@ from dataclasses import replace
 import pytest
 
 from registers import amend, enter, negative, positive, store_field
+from smearbox.exam.competence import Score, Skill
 from smearbox.exam.findings import Finding
 from smearbox.exam.result import Species
 from smearbox.records.blinding import RECORD_KINDS
 from smearbox.records.examinations import Purpose
-from staff import every_route, signed_in
+from smearbox.records.totals import Month
+from staff import every_route, restore, signed_in
 
 SAMPLE, DRAW = "/quality?month=2026-03", "/quality/draw?month=2026-03"
 PANEL = "Slide;Result;Species;Density\nA;Negative;;\nB;Positive;Pf + Po;31 400\n"
+BACKUP = "/administration/backup/download"
 
 
 @pytest.fixture
@@ -22,6 +25,15 @@ def kofi(box):
 
 def open_round(ama, sheet=PANEL):
     return ama.post("/administration/rounds", name="March", sheet=(io.BytesIO(sheet.encode()), "panel.csv"))
+
+
+def api(visitor, path, **body):
+    return visitor.client.post(f"/api{path}", json=body, headers={"X-CSRFToken": visitor.token})
+
+
+def detection(box, reader):
+    standing = box.station.quality.report(Month(2026, 3), reader="Ama").readers.get(reader)
+    return standing and standing.grade.scores[Skill.DETECTION]
 
 
 def telltale(box, code, **patient):
@@ -55,11 +67,9 @@ def test_a_second_read_is_by_another_reader_and_final(box, ama, kofi):
 
     assert "Another reader must" in ama.post(f"/quality/second-reads/{weak}", outcome="negative").text
     assert 'id="cells-error"' in kofi.post(f"/quality/second-reads/{weak}", outcome="positive", parasites="25").text
-    page = kofi.post(
-        f"/quality/second-reads/{weak}", outcome="positive", species="falciparum", parasites="25", cells="500"
-    ).text
-    assert all(words in page for words in ("falciparum, 440/µL", "falciparum, 400/µL", "✓ Agree"))
-    assert "✗ Disagree" in kofi.post(f"/quality/second-reads/{missed}", outcome="positive").text
+    kofi.post(f"/quality/second-reads/{weak}", outcome="positive", species="falciparum", parasites="25", cells="500")
+    page = kofi.post(f"/quality/second-reads/{missed}", outcome="positive").text
+    assert all(words in page for words in ("falciparum, 440/µL", "falciparum, 400/µL", "✓ Agree", "✗ Disagree"))
     assert "already" in kofi.post(f"/quality/second-reads/{missed}", outcome="negative").text
 
     box.clock.time = box.clock.time.replace(year=2026, month=4, day=2)
@@ -70,10 +80,11 @@ def test_other_species_do_not_agree_a_negative_needs_no_count_and_an_invalid_one
     for code, signed in (("P-1", positive()), ("P-2", negative()), ("P-3", negative()), ("LOST", negative())):
         enter(box.database, code, signed)
     kofi.post(DRAW)
-    assert "Species differ" in kofi.post("/quality/second-reads/1", outcome="positive", species="vivax").text
+    kofi.post("/quality/second-reads/1", outcome="positive", species="vivax")
     kofi.post("/quality/second-reads/2", outcome="negative", parasites="0", cells="500")
-    assert kofi.post("/quality/second-reads/3", outcome="negative").text.count("✓ Agree") == 2
-    assert "<dd>Invalid</dd>" in kofi.post("/quality/second-reads/4", outcome="invalid").text
+    kofi.post("/quality/second-reads/3", outcome="negative")
+    page = kofi.post("/quality/second-reads/4", outcome="invalid").text
+    assert [page.count(words) for words in ("Species differ", "✓ Agree", "<dd>Invalid</dd>")] == [1, 2, 1]
     box.clock.time = box.clock.time.replace(year=2026, month=4, day=2)
     assert "LOST" in kofi.get("/quality/agreement").text.split("marked invalid")[1]
 
@@ -173,3 +184,106 @@ def test_a_control_slide_is_compared_with_what_the_administrator_knows(box, ama)
     assert all(words in page for words in ("vivax, 1,000/µL", "vivax, 400/µL", "Counts differ"))
     assert "QC-1" not in ama.post("/administration/controls/remove", code="QC-1").text
     assert "QC-1" in ama.get("/quality/grades").text
+
+
+def test_a_samples_results_stay_hidden_while_they_would_tell_the_last_ones(box, ama, kofi):
+    telltale(box, "P-1")
+    enter(box.database, "P-2", negative())
+    kofi.post(DRAW)
+    page = kofi.post("/quality/second-reads/1", outcome="negative").text
+    assert not re.search("Positive|Negative|Disagree", page)
+    assert leaks(box, kofi) == set()
+    assert ["0 of 1" in each.get("/quality/agreement").text for each in (kofi, ama)] == [False, True]
+    assert "✗ Disagree" in ama.get(SAMPLE).text
+    assert "12,840" in kofi.post("/quality/give-up", serial=1).text
+    assert "✓ Agree" in kofi.post("/quality/second-reads/2", outcome="negative").text
+
+
+def test_a_controls_answer_and_readings_are_hidden_from_a_reader_until_their_own_first_reading(box, ama, kofi):
+    ama.post("/administration/controls", code="QC-1", outcome="positive", per_ul="31400")
+    telltale(box, "QC-1", purpose=Purpose.CONTROL)
+    pages = ("/quality/controls", "/quality/grades")
+    assert (leaks(box, kofi), ["31,400" in kofi.get(page).text for page in pages]) == (set(), [False, False])
+    enter(box.database, "qc 1", negative("Kofi"), purpose=Purpose.CONTROL)
+    assert ["31,400" in kofi.get(page).text for page in pages] == [True, True]
+    assert kofi.get("/examinations/1").status_code == 200
+
+
+def test_the_code_of_a_known_slide_is_never_a_patients(box, ama):
+    earlier = enter(box.database, "A", negative())
+    open_round(ama)
+    ama.post("/administration/controls", code="QC-1", outcome="negative")
+    refused = ama.post("/start", patient_code="qc 01")
+    assert (refused.status_code, "QC-1 is a control slide" in refused.text) == (422, True)
+    assert api(ama, "/examinations", patient_code="b", purpose="follow-up").status_code == 422
+    serial = api(ama, "/examinations", patient_code="b", purpose="control").json["serial"]
+    assert "B is a control slide" in ama.post(f"/examinations/{serial}/patient", patient_code="b").text
+    details = {"patient_code": "A", "purpose": "diagnosis", "age_years": 9, "amendment": "Age"}
+    assert (serial, ama.post(f"/examinations/{earlier}/patient", **details).status_code) == (2, 200)
+
+
+def test_an_open_code_is_known_however_it_is_typed(box, ama):
+    enter(box.database, "ÉLO-015")
+    enter(box.database, "12/26")
+    assert "ÉLO-015 is open already" in ama.post("/start", patient_code="elo 15").text
+    assert "open already" not in ama.post("/start", patient_code="1/226").text
+
+
+def test_readers_of_a_round_see_nothing_of_each_others_unsigned_and_pending_slides(box, ama, kofi):
+    open_round(ama)
+    slide = api(ama, "/examinations", patient_code="B", purpose="control", film="thick").json["slides"][0]
+    api(ama, f"/slides/{slide['id']}/identify")
+    assert api(ama, f"/slides/{slide['id']}/press").json["slide"]["fields"] == 1
+    store_field(box.database, box.pictures, 1, "confirmed")
+    pending = replace(positive(321), result=replace(positive().result, count_pending=True))
+    for signed in (None, pending):
+        if signed:
+            amend(box.database, 1, signed)
+        assert leaks(box, kofi) == set()
+        assert (kofi.get("/api/bench").json["slide"], kofi.get("/api/examinations").json["examinations"]) == (None, [])
+        assert not re.search("Suspects|Count pending|Not signed", kofi.get("/").text)
+        assert api(kofi, "/decisions", suspects=[1], verdict="unsure").json["code"] == "blind"
+
+    own = kofi.post("/start", patient_code="B", purpose="control", film="thick", parks=slide["id"])
+    assert (own.status_code, kofi.get("/api/bench").json["slide"]["serial"]) == (200, 2)
+    ama.post("/administration/rounds/1/withdraw")
+    assert kofi.get("/examinations/1").status_code == 403
+
+
+def test_whoever_takes_a_backup_is_warned_and_reads_nothing_in_it_blind(box, ama):
+    esi = signed_in(box, "Esi")
+    assert "you give up" not in esi.get("/administration/backup").text
+    telltale(box, "P-1")
+    esi.post(DRAW)
+    open_round(ama)
+    enter(box.database, "A", positive(reader="Esi"), purpose=Purpose.CONTROL)
+    assert "you give up" in esi.get("/administration/backup").text
+    esi.get(BACKUP)
+    assert "Another reader must" in esi.post("/quality/second-reads/1", outcome="positive").text
+    enter(box.database, "B", positive(reader="Esi"), purpose=Purpose.CONTROL)
+    ama.post("/administration/rounds/1/close")
+    assert detection(box, "Esi") == Score(0, 1, 1)
+
+
+@pytest.mark.parametrize("drawn_first", [True, False])
+def test_a_restore_makes_nobody_blind_again(box, ama, kofi, drawn_first):
+    _given_up, re_read, amended, untouched = (enter(box.database, f"P-{each}", negative()) for each in range(4))
+    ama.post("/administration/controls", code="QC-1", outcome="positive")
+    open_round(ama)
+    if drawn_first:
+        kofi.post(DRAW)
+    backup = ama.get(BACKUP).data
+    kofi.post(DRAW)
+    kofi.post("/quality/give-up", serial=1)
+    kofi.post(f"/quality/second-reads/{re_read}", outcome="positive")
+    amend(box.database, amended, negative("Kofi", amendment="Wrong film"))
+    enter(box.database, "QC-1", negative("Kofi"), purpose=Purpose.CONTROL)
+    ama.post("/administration/rounds/1/close")
+
+    assert "The backup is restored" in restore(ama, backup).text
+    assert re.findall(r"second-reads/(\d+)", kofi.get(SAMPLE).text) == [str(untouched)]
+    assert "✗ Disagree" in ama.get(SAMPLE).text
+    for code in ("QC-1", "B"):
+        enter(box.database, code, positive(reader="Kofi"), purpose=Purpose.CONTROL)
+    ama.post("/administration/rounds/1/close")
+    assert detection(box, "Kofi") is None

@@ -7,9 +7,13 @@ import sqlite3
 from dataclasses import dataclass
 
 from smearbox.records.accounts import name_key
+from smearbox.records.controls import close_round
 
 _SAME_EXAMINATION = """SELECT 1 FROM main.examinations AS theirs WHERE theirs.id = ours.id AND (
     theirs.box = ours.box OR (theirs.patient_code, theirs.examined_at) IS (ours.patient_code, ours.examined_at))"""
+_KEPT_SECOND_READS = f"""SELECT * FROM live.second_reads WHERE result_id IN (
+    SELECT id FROM main.results JOIN live.results USING (id, examination_id, reader, signed_at))
+    AND examination_id IN (SELECT id FROM live.examinations AS ours WHERE EXISTS ({_SAME_EXAMINATION}))"""
 _DETAILS = "id, patient_code, age_years, sex, purpose, white_cells_per_ul, red_cells_per_ul, result_id"
 _WORKED_ON_SINCE = f"""
     SELECT id FROM (SELECT {_DETAILS} FROM live.examinations EXCEPT SELECT {_DETAILS} FROM main.examinations)
@@ -25,7 +29,8 @@ _WORKED_ON_SINCE = f"""
     UNION
     SELECT examination_id FROM (
         SELECT examination_id, reader FROM live.second_reads WHERE reader IS NOT NULL
-        EXCEPT SELECT examination_id, reader FROM main.second_reads)"""
+        EXCEPT SELECT examination_id, reader FROM main.second_reads
+        EXCEPT SELECT examination_id, reader FROM ({_KEPT_SECOND_READS}))"""
 _NUMBERED_ENTRIES = """SELECT id, entry, row_number() OVER (PARTITION BY entry ORDER BY id) AS repetition
     FROM (SELECT id, json_array(at, reader, action, detail) AS entry FROM {}.audit)"""
 
@@ -70,6 +75,40 @@ def keep_readers(both: sqlite3.Connection, restorer: str) -> None:
     both.execute("DELETE FROM main.readers")
     for reader in merged.values():
         both.execute(f"INSERT INTO main.readers VALUES ({', '.join('?' * len(reader))})", tuple(reader.values()))
+
+
+def keep_what_was_seen(both: sqlite3.Connection) -> None:
+    """Nobody becomes blind again: samples and second reads stay, and so does who has seen a result or an answer."""
+    keeper = "SELECT identity FROM main.boxes ORDER BY position DESC LIMIT 1"
+    # Ids name the same things only in a register that is, or came from, the backup's.
+    if not both.execute(f"SELECT 1 FROM live.boxes WHERE identity = ({keeper})").fetchone():
+        return
+    both.execute(
+        f"""REPLACE INTO main.second_reads {_KEPT_SECOND_READS}
+            AND examination_id NOT IN (SELECT examination_id FROM main.second_reads WHERE reader IS NOT NULL)"""
+    )
+    both.execute(
+        """INSERT OR IGNORE INTO main.unblinded_readers SELECT * FROM (
+               SELECT examination_id, reader FROM live.unblinded_readers
+               UNION SELECT examination_id, reader FROM live.second_reads
+               UNION SELECT examination_id, reader FROM live.results
+               UNION SELECT examination_id, reader FROM live.slides
+                   JOIN live.fields ON slide_id = slides.id JOIN live.suspects ON field_id = fields.id)
+           WHERE reader IS NOT NULL AND examination_id IN (SELECT examination_id FROM main.second_reads)"""
+    )
+    last_result = "(SELECT coalesce(max(id), 0) FROM main.results)"
+    both.execute(
+        f"""INSERT OR IGNORE INTO main.seen_answers SELECT control_id, reader, {last_result} FROM (
+                SELECT control_id, reader FROM live.seen_answers
+                UNION SELECT control_slides.id, reader FROM live.control_slides
+                    JOIN live.control_results USING (canonical) JOIN live.results ON results.id = result_id
+                WHERE round_id IS NULL AND result_id > after_result AND NOT count_pending)
+            WHERE control_id IN (
+                SELECT id FROM main.control_slides JOIN live.control_slides USING (id, canonical, after_result))"""
+    )
+    closed = "SELECT id FROM main.rounds JOIN live.rounds AS ours USING (id, name) WHERE NOT ours.open"
+    for (round_id,) in both.execute(closed).fetchall():
+        close_round(both, round_id)
 
 
 def keep_audit_trail(both: sqlite3.Connection) -> None:

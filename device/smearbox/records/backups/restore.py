@@ -110,6 +110,7 @@ class Restoration:
             self._attach_live(restored)
             # No row may name a picture that is not there.
             restored.executemany("UPDATE main.fields SET picture = NULL WHERE picture = ?", absent)
+            merging.keep_what_was_seen(restored)
             keep_identity(live, restored, now)
             merging.keep_readers(restored, restorer)
             merging.keep_audit_trail(restored)

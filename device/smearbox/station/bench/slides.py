@@ -8,6 +8,9 @@ from smearbox.errors import SmearboxError
 from smearbox.exam.tally import Verdict
 from smearbox.exam.terms import Film
 from smearbox.reading.registration.coverage_map import CoverageMap
+from smearbox.records.blinding import hidden_from
+from smearbox.records.codes import canonical_code
+from smearbox.records.controls import check_purpose
 from smearbox.records.examinations import Examination, Patient, add_examination, next_serial, open_examinations
 from smearbox.records.fields import remove_fields
 from smearbox.records.photos import last_photo_of
@@ -79,10 +82,10 @@ class Slides:
         self._counting_phone: str | None = None
         self._parked_in_mid_count = False
 
-    def waiting(self) -> list[Examination]:
-        """The examinations that are unsigned, or whose count is pending."""
+    def waiting(self, reader: str) -> list[Examination]:
+        """The examinations that are unsigned or whose count is pending, unless they are hidden from this reader."""
         with self._transactions.read() as connection:
-            return open_examinations(connection)
+            return _open_to(connection, reader)
 
     def next_serial(self) -> int:
         with self._transactions.read() as connection:
@@ -201,11 +204,12 @@ class Slides:
 
     def _admit(self, transaction: Transaction, patient: Patient, reader: str, *, another: bool) -> int:
         """A new examination, unless the same one has just been started and is still empty."""
-        connection, code = transaction.connection, _letters_and_digits(patient.patient_code)
+        connection, code = transaction.connection, canonical_code(patient.patient_code)
+        check_purpose(connection, patient)
         namesakes = [
             waiting
-            for waiting in open_examinations(connection)
-            if waiting.simulated == self._simulated and _letters_and_digits(waiting.patient.patient_code) == code
+            for waiting in _open_to(connection, reader)
+            if waiting.simulated == self._simulated and canonical_code(waiting.patient.patient_code) == code
         ]
         for waiting in namesakes:
             if waiting.patient == patient and is_empty(connection, waiting):
@@ -241,5 +245,5 @@ def _delete_fields(
     return remove_fields(transaction.connection, slide.id, from_id)
 
 
-def _letters_and_digits(code: str) -> str:
-    return "".join(filter(str.isalnum, code.casefold())) or code
+def _open_to(connection: sqlite3.Connection, reader: str) -> list[Examination]:
+    return [each for each in open_examinations(connection) if not hidden_from(connection, reader, only=each.serial)]

@@ -44,11 +44,11 @@ class ReReadError(SmearboxError):
 
 @dataclass(frozen=True)
 class DrawnSlide:
-    """A slide of a month's sample. `read` holds both results, and is None until the second is saved."""
+    """A slide of a month's sample. `read` holds both results, once the second is saved and unless they are `hidden`."""
 
     examination: Examination
     read: SecondRead | None
-    may_re_read: bool
+    hidden: Blind | None
 
 
 class QualityAssurance:
@@ -59,19 +59,20 @@ class QualityAssurance:
         self._slides = slides
         self._thresholds = thresholds
 
-    def require_visible(self, kind: str, record_id: int, *, reader: str) -> None:
-        """Raise HiddenError if this record, of one of `blinding.RECORD_KINDS`, would give a result away."""
+    def require_visible(self, kind: str, *record_ids: int, reader: str) -> None:
+        """Raise HiddenError if any of these records, of one of `blinding.RECORD_KINDS`, would give a result away."""
         with self._transactions.read() as connection:
-            serial = blinding.serial_of(connection, kind, record_id)
-            if serial and (blind := blinding.hidden_from(connection, reader, only=serial).get(serial)):
-                raise HiddenError(serial, blind)
+            for serial in {blinding.serial_of(connection, kind, record_id) for record_id in record_ids}:
+                if serial and (blind := blinding.hidden_from(connection, reader, only=serial).get(serial)):
+                    raise HiddenError(serial, blind)
 
     def sample(self, month: Month, *, reader: str) -> list[DrawnSlide]:
         with self._transactions.read() as connection:
             hidden = blinding.hidden_from(connection, reader)
             return [
-                DrawnSlide(read.examination, read if read.second else None, read.examination.serial in hidden)
+                DrawnSlide(read.examination, read if read.second and not blind else None, blind)
                 for read in second_reads.samples_of(connection, month, month)
+                for blind in [hidden.get(read.examination.serial)]
             ]
 
     def draw(self, month: Month, *, reader: str) -> bool:
@@ -107,14 +108,16 @@ class QualityAssurance:
                 if blinding.unblind(transaction.connection, reader, serial):
                     transaction.audit(reader, N_("Gave up a second read to see the result"), str(serial))
 
-    def report(self, until: Month) -> QualityReport:
+    def report(self, until: Month, *, reader: str) -> QualityReport:
         with self._transactions.read() as connection:
-            return quality_report(connection, until)
+            return quality_report(connection, until, reader=reader)
 
-    def control_readings(self, until: Month) -> list[ControlReading]:
-        """The graded readings of the twelve months up to this one, newest first."""
+    def control_readings(self, until: Month, *, reader: str) -> list[ControlReading]:
+        """The graded readings of the twelve months up to this one whose answers the reader may see, newest first."""
         with self._transactions.read() as connection:
-            return controls.control_readings(connection, until.plus(1 - MONTHS), until)[::-1]
+            readings = controls.control_readings(connection, until.plus(1 - MONTHS), until)
+            unanswered = controls.unanswered_slides(connection, reader)
+        return [reading for reading in reversed(readings) if reading.slide_id not in unanswered]
 
     def control_slides(self) -> list[ControlSlide]:
         with self._transactions.read() as connection:

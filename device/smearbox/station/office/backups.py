@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -12,8 +12,10 @@ from smearbox.hardware.clock import Clock
 from smearbox.records.backups.restore import Restoration, RestorePreview
 from smearbox.records.backups.unpacking import BackupError
 from smearbox.records.backups.writing import BACKUP_TAKEN, missing_pictures, stream_backup
+from smearbox.records.blinding import hidden_from, unblind_wholly
+from smearbox.records.controls import unanswered_slides
 from smearbox.records.database import Database
-from smearbox.records.faults import StorageFault
+from smearbox.records.faults import StorageError, StorageFault
 from smearbox.records.identity import box_identity
 from smearbox.records.pictures import Pictures
 from smearbox.station.office.staff import Staff
@@ -55,11 +57,17 @@ class Backups:
         with self._database.read() as connection:
             return max(missing_pictures(connection, self._pictures), self._unreadable_pictures)
 
+    def would_unblind(self, reader: str) -> bool:
+        """Whether a backup would hold what this reader must not see, if they are to read it blind."""
+        with self._database.read() as connection:
+            return any(unanswered_slides(connection, reader).values()) or bool(hidden_from(connection, reader))
+
     def back_up(self, *, full: bool, by: str) -> BackupFile:
         """A small backup has only the pictures of confirmed parasites and of unsigned slides."""
         now = self._now()
         parts = ("smearbox", box_identity(self._database), now and now.date(), "full" if full else "small")
         name = "-".join(str(part) for part in parts if part) + ".tar.gz"
+        self._unblind(by)
         self._staff.audit(by, N_("Backup started"), name)
 
         def content() -> Iterator[bytes]:
@@ -129,6 +137,7 @@ class Backups:
     def back_up_replaced(self, number: int, *, by: str) -> BackupFile:
         folder = self._replaced(number)
         name = f"smearbox-{box_identity(self._database)}-replaced-{number}.tar.gz"
+        self._unblind(by)
         self._staff.audit(by, N_("Replaced register saved"), name)
 
         def content() -> Iterator[bytes]:
@@ -142,6 +151,14 @@ class Backups:
             if number in self.replaced_registers():
                 self._restoration.delete_replaced(number)
                 self._staff.audit(by, N_("Replaced register deleted"), str(number))
+
+    def _unblind(self, reader: str) -> None:
+        """A backup holds every result and answer. A card that takes no more must still be backed up."""
+        with suppress(StorageError):
+            with self._database.write() as connection:
+                given_up = unblind_wholly(connection, reader)
+            if given_up:
+                self._staff.audit(reader, N_("Gave up blind reading to take a backup"))
 
     def _now(self) -> datetime | None:
         return self._clock.now() if self._clock.trusted else None

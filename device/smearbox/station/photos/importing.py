@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from smearbox.errors import SmearboxError
+from smearbox.exam.competence import ControlError
 from smearbox.exam.terms import Film
 from smearbox.exam.thresholds import Thresholds
 from smearbox.reading.files.frames import Footage
 from smearbox.reading.scales import Scales
+from smearbox.records.controls import check_purpose
 from smearbox.records.database import Database
-from smearbox.records.examinations import Patient, add_examination, find_examination
+from smearbox.records.examinations import IMPORTER, Patient, add_examination, find_examination
 from smearbox.records.faults import StorageError
 from smearbox.records.photos import Photo, photos_of, provide_photo, slides_with
 from smearbox.records.pictures import Pictures
@@ -26,7 +28,6 @@ from smearbox.station.transactions import Transactions
 from smearbox.translations import N_
 
 LONGEST_CODE = 40
-_READER = "smearbox import"
 
 
 class SlideImportError(SmearboxError):
@@ -96,12 +97,16 @@ class Importer:
     def _admit(self, code: str, film: Film, files: Iterable[SlideFile]) -> int:
         with self._transactions.transaction() as transaction:
             connection = transaction.connection
-            serial = add_examination(connection, Patient(code), reader=_READER, at=transaction.now)
+            try:
+                check_purpose(connection, Patient(code))
+            except ControlError as error:
+                raise SlideImportError(f"{code} is a control slide's code. Rename a patient's folder.") from error
+            serial = add_examination(connection, Patient(code), reader=IMPORTER, at=transaction.now)
             slide_id = self._models.provide_slide(connection, serial, film, FOLDERS.set_up)
             # In the same transaction, so that an import which is cut off finds this examination again.
             for file in files:
                 provide_photo(connection, slide_id, file.name, file.sha256)
-            transaction.audit(_READER, N_("Imported a slide's pictures"), str(serial))
+            transaction.audit(IMPORTER, N_("Imported a slide's pictures"), str(serial))
         return slide_id
 
     def _check_storage(self) -> None:

@@ -15,12 +15,14 @@ from smearbox.station.bench.state import BenchState, PressResult
 from smearbox.station.case import AssessedSlide, Case
 from smearbox.station.examinations import fingerprint
 from smearbox.web import messages
+from smearbox.web.blinding import as_seen
 from smearbox.web.display import display
 
 Document = dict[str, Any]
 
 
 def bench(revision: int, state: BenchState) -> Document:
+    state = as_seen(state)
     on_stage = state.on_stage
     return {
         "revision": revision,

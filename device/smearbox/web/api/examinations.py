@@ -20,15 +20,16 @@ class _TakeUp(Body):
 
 @blueprint.get("")
 def still_open() -> ResponseReturnValue:
-    return {"examinations": [documents.examination(each) for each in services().station.slides.waiting()]}
+    waiting = services().station.slides.waiting(current_reader().name)
+    return {"examinations": [documents.examination(each) for each in waiting]}
 
 
 @blueprint.post("")
 def start() -> ResponseReturnValue:
     form = StartForm(answers(StartForm))
-    if not form.validate():
+    if not (form.validate() and (serial := form.start())):
         refuse_form(form)
-    return documents.case(services().case(form.start())), 201
+    return documents.case(services().case(serial)), 201
 
 
 @blueprint.get("/<int:serial>")

@@ -79,6 +79,7 @@ def field(field_id: int) -> ResponseReturnValue:
 @blueprint.post("/decisions")
 def decide() -> ResponseReturnValue:
     decision, reader = read(_Decision), current_reader().name
+    services().station.quality.require_visible("suspect_id", *decision.suspects, reader=reader)
     bulk = services().station.review.decide(
         decision.suspects, decision.verdict, was=decision.was, reader=reader, manner=decision.manner
     )

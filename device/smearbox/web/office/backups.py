@@ -101,9 +101,11 @@ def delete_replaced(number: int) -> ResponseReturnValue:
 
 def _page(problem: str | None = None) -> str:
     station = services().station
+    readable = station.storage.fault is not StorageFault.DAMAGED
     return render_template(
         "administration/backup.html",
-        missing=0 if station.storage.fault is StorageFault.DAMAGED else station.backups.missing_pictures(),
+        missing=readable and station.backups.missing_pictures(),
+        unblinds=readable and station.backups.would_unblind(current_reader().name),
         replaced=station.backups.replaced_registers(),
         piece_bytes=PIECE_BYTES,
         problem=problem,

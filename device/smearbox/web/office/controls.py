@@ -42,7 +42,7 @@ class RoundForm(ResumableForm, FlaskForm):  # type: ignore[misc]
 @blueprint.get("/quality/controls")
 def readings() -> ResponseReturnValue:
     quality, page = services().station.quality, requested_page()
-    rest = quality.control_readings(present_month())[page * PAGE_SIZE :]
+    rest = quality.control_readings(present_month(), reader=current_reader().name)[page * PAGE_SIZE :]
     return render_template(
         "quality/controls.html",
         readings=rest[:PAGE_SIZE],

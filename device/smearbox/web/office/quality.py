@@ -70,13 +70,14 @@ def give_up() -> ResponseReturnValue:
 
 @blueprint.get("/grades")
 def grades() -> ResponseReturnValue:
-    report = services().station.quality.report(present_month())
+    report = services().station.quality.report(present_month(), reader=current_reader().name)
     return render_template("quality/grades.html", report=report, skills=SKILLS, fewest=FEWEST_SLIDES)
 
 
 @blueprint.get("/agreement")
 def tables() -> ResponseReturnValue:
-    return render_template("quality/agreement.html", report=services().station.quality.report(present_month()))
+    report = services().station.quality.report(present_month(), reader=current_reader().name)
+    return render_template("quality/agreement.html", report=report)
 
 
 @blueprint.errorhandler(ReReadError)

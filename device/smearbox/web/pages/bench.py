@@ -7,6 +7,7 @@ from wtforms import BooleanField
 from wtforms.widgets import HiddenInput
 
 from smearbox.station.bench.slides import AlreadyOpenError, StageTakenError, StartConsent
+from smearbox.web.blinding import as_seen
 from smearbox.web.display import display
 from smearbox.web.forms import StartForm
 from smearbox.web.inputs import NumberField
@@ -28,7 +29,7 @@ class _StartPageForm(StartForm):
 
 @blueprint.get("/")
 def home() -> ResponseReturnValue:
-    on_stage = services().station.feed.state.on_stage
+    on_stage = as_seen(services().station.feed.state).on_stage
     if on_stage is None:
         return start()
     if services().station.feed.state.photos_only:
@@ -42,11 +43,9 @@ def start() -> ResponseReturnValue:
         code = f"DEMO-{services().station.slides.next_serial()}" if services().demo else ""
         return _page("bench/start.html", form=_StartPageForm(patient_code=code))
     form = _StartPageForm(request.form)
-    if not form.validate():
-        return _page("bench/start.html", form=form), 422
-    slides, reader = services().station.slides, current_reader().name
     try:
-        serial = slides.start(form.patient(), form.film.data, reader=reader, consent=form.consent())
+        if not (form.validate() and (serial := form.start(form.consent()))):
+            return _page("bench/start.html", form=form), 422
     except AlreadyOpenError as error:
         return _page("bench/start.html", form=form, already_open=error.examinations), 409
     except StageTakenError:
@@ -55,7 +54,5 @@ def start() -> ResponseReturnValue:
 
 
 def _page(template: str, **context: object) -> str:
-    bench = services().station.feed.state
-    return render_template(
-        template, bench=bench, display=display(bench), waiting=services().station.slides.waiting(), **context
-    )
+    bench, waiting = services().station.feed.state, services().station.slides.waiting(current_reader().name)
+    return render_template(template, bench=bench, display=display(as_seen(bench)), waiting=waiting, **context)
