@@ -1,0 +1,1 @@
+"""Three motors on a microscope, behind one small interface."""
