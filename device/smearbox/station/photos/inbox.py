@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path, PureWindowsPath
-from typing import IO
 
 from smearbox.reading.files.finding import is_field_name, is_video, natural_order
 from smearbox.reading.files.frames import Framing
 from smearbox.records.faults import storage_errors
+from smearbox.records.pieces import Piece
 from smearbox.station.refusals import Refusal, RefusedError
 from smearbox.station.storage import RESERVE_BYTES
 
@@ -60,31 +60,24 @@ class Inbox:
         self._uploads: list[Upload] = []
         self._lock = threading.Lock()
 
-    def receive(
-        self, sender: Sender, name: str, piece: IO[bytes], *, offset: int, size: int, key: str | None, set_up: bool
-    ) -> int:
+    def receive(self, sender: Sender, name: str, piece: Piece, *, key: str | None, set_up: bool) -> int:
         """Add a piece if it continues the file, and say how many of the file's bytes are here.
 
         A file that comes again with the same `key` goes on where it broke off. Without one, offset 0 begins it anew.
         """
-        name = plain_name(name)
+        name, size = plain_name(name), piece.size
         if size > (MAX_VIDEO_BYTES if is_video(Path(name)) else MAX_PHOTO_BYTES):
             raise RefusedError(Refusal.FILE_TOO_LARGE)
         wanted = sender, name, key, size, set_up
         with self._lock, storage_errors():
             same = (u for u in reversed(self._uploads) if (u.sender, u.name, u.key, u.size, u.set_up) == wanted)
             upload = next(same, None)
-            if upload is None or (key is None and not offset):
+            if upload is None or (key is None and not piece.offset):
                 if upload and upload.received < size:
                     self._remove([upload])
                 upload = self._begin(*wanted)
             upload.touched_s = self._now_s()
-            if offset == upload.received < size:
-                with upload.path.open("r+b") as file:
-                    file.seek(offset)
-                    while block := piece.read(min(2**18, size - file.tell())):
-                        file.write(block)
-                    upload.received = file.tell()
+            upload.received = piece.add_to(upload.path)
             return upload.received
 
     def waiting(self, sender: Sender) -> list[Upload]:

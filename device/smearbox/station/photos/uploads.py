@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from threading import Lock
-from typing import IO
 
 from smearbox.exam.terms import Film
 from smearbox.reading.files.frames import Footage, Frame, Framing
@@ -22,6 +21,7 @@ from smearbox.records.photos import (
     scales_of_phone,
     scales_on_slide,
 )
+from smearbox.records.pieces import Piece
 from smearbox.records.slides import Slide, find_slide
 from smearbox.station.case import open_slide
 from smearbox.station.photos.counting import PhotoCounting, SlideFile
@@ -89,12 +89,10 @@ class Photos:
         self._lock = Lock()
         self._generation = 0
 
-    def receive(
-        self, sender: Sender, name: str, piece: IO[bytes], *, offset: int, size: int, key: str | None, set_up: bool
-    ) -> int:
+    def receive(self, sender: Sender, name: str, piece: Piece, *, key: str | None, set_up: bool) -> int:
         """Take a piece of a file, as `Inbox.receive` does, for a slide that can still be counted."""
         self._slide_of(sender)
-        return self._inbox.receive(sender, name, piece, offset=offset, size=size, key=key, set_up=set_up)
+        return self._inbox.receive(sender, name, piece, key=key, set_up=set_up)
 
     def read(self, sender: Sender, scales: Scales) -> None:
         """Begin to read the sender's whole files, with the `scales` that the reader gave."""

@@ -20,6 +20,7 @@ from smearbox.web.api import documents
 from smearbox.web.api.bench import Undo
 from smearbox.web.api.bodies import Body, read
 from smearbox.web.display import slide_texts
+from smearbox.web.pieces import receive_piece
 from smearbox.web.security import current_reader, upload_limit
 from smearbox.web.services import services
 
@@ -71,15 +72,8 @@ def report(slide_id: int) -> ResponseReturnValue:
 @blueprint.put("/<name>")
 @upload_limit(MAX_PIECE_BYTES)
 def send(slide_id: int, name: str) -> ResponseReturnValue:
-    length = request.content_length or 0
-    offset, size = _bytes("offset", 0), _bytes("size", length)
-    if offset + length > size:
-        abort(422, gettext("A piece must end within its file's size."))
-    set_up = request.args.get("set_up") == "true"
-    received = services().station.photos.receive(
-        _sender(slide_id), name, request.stream, offset=offset, size=size, key=_name("key"), set_up=set_up
-    )
-    return {"received": received, "size": size}
+    sender, key, set_up = _sender(slide_id), _name("key"), request.args.get("set_up") == "true"
+    return receive_piece(lambda piece: services().station.photos.receive(sender, name, piece, key=key, set_up=set_up))
 
 
 @blueprint.post("/read")
@@ -109,13 +103,6 @@ def _name(parameter: str) -> str | None:
     if len(value := request.args.get(parameter, "")) > _LONGEST_KEY:
         abort(422, gettext("%(name)s has more than %(most)d characters.", name=parameter, most=_LONGEST_KEY))
     return value or None
-
-
-def _bytes(parameter: str, default: int) -> int:
-    value = request.args.get(parameter, str(default))
-    if not (value.isascii() and value.isdigit() and len(value) < 20):
-        abort(422, gettext("%(name)s must be a number of bytes.", name=parameter))
-    return int(value)
 
 
 def _report(slide_id: int) -> documents.Document:

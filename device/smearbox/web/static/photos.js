@@ -1,10 +1,8 @@
-// Sends a phone's photos in pieces, goes on after a dropped connection, and shows what the box makes of them.
+// Sends a phone's photos and shows what the box makes of them.
 
 import { ask, backOnline, jsonOf, pause, post, showProblem, whileVisible } from "./api.js";
+import { upload } from "./upload.js";
 
-const PIECE_BYTES = 2 ** 21;
-const PIECE_TIMEOUT_MS = 60000;
-const RETRY_MS = 1500;
 const DOUBLE_TAP_MS = 600;
 const POLL_MS = { reading: 600, idle: 4000 };
 const element = (id) => document.getElementById(id);
@@ -14,11 +12,10 @@ const make = (tag, properties, ...children) => {
   return made;
 };
 const [busy, list, scaleForm] = [element("busy"), element("photos"), document.querySelector("#scale form")];
-const csrfToken = document.querySelector("meta[name=csrf-token]").content;
 
 // The scale belongs to this phone, so it needs a name. It is random, and says nothing about its owner.
 const phone = (localStorage["smearbox-phone"] ??= crypto.getRandomValues(new Uint32Array(4)).join("-"));
-const url = (path = "", more = {}) => `${list.dataset.url}${path}?${new URLSearchParams({ phone, ...more })}`;
+const url = (path = "") => `${list.dataset.url}${path}?${new URLSearchParams({ phone })}`;
 
 const undo = make("button", { className: "quiet" }, list.dataset.undo);
 const queue = [];
@@ -115,22 +112,6 @@ async function read() {
   return answer;
 }
 
-// Resolves to the box's refusal, if there is one. The box says how much it has, so no piece is stored twice.
-async function send({ file, setUp }, showSent) {
-  let offset = 0;
-  do {
-    const about = { offset, size: file.size, key: file.lastModified, set_up: setUp };
-    const piece = await file.slice(offset, offset + PIECE_BYTES).arrayBuffer();
-    const options = { method: "PUT", headers: { "X-CSRFToken": csrfToken }, body: piece };
-    const response = await ask(url(`/${encodeURIComponent(file.name)}`, about), options, PIECE_TIMEOUT_MS);
-    const answer = response && (await jsonOf(response).catch(() => null));
-    if (answer && !response.ok) return answer.error;
-    offset = answer?.received ?? offset;
-    showSent(answer ? "sending" : "offline", offset);
-    if (!answer) await pause(RETRY_MS);
-  } while (offset < file.size);
-}
-
 async function sendAll() {
   if (sending) return;
   sending = true;
@@ -138,11 +119,14 @@ async function sendAll() {
   let sentBytes = 0;
   do {
     while (queue.length) {
-      const { file } = queue[0];
+      const { file, setUp } = queue[0];
       const share = (offset) => (sentBytes + offset) / queue.reduce((sum, each) => sum + each.file.size, sentBytes || 1);
-      const refusal = await send(queue[0], (state, offset) => showBusy(state, share(offset))).catch(
-        () => busy.dataset.unreadable,
-      );
+      const refusal = await upload(
+        file,
+        `${list.dataset.url}/${encodeURIComponent(file.name)}`,
+        { phone, key: file.lastModified, set_up: setUp },
+        (offset, online) => showBusy(online ? "sending" : "offline", share(offset)),
+      ).catch(() => busy.dataset.unreadable);
       if (refusal) refused.set(file.name, refusal);
       else refused.delete(file.name);
       sentBytes += queue.shift().file.size;
