@@ -22,6 +22,7 @@ from smearbox.records.backups.unpacking import BackupError
 from smearbox.records.backups.writing import MANIFEST, stream_backup
 from smearbox.records.database import Database, schema_scripts
 from smearbox.records.pictures import Pictures
+from smearbox.records.pieces import Piece
 from smearbox.records.register import Search, find_entries
 from staff import add_account
 
@@ -55,7 +56,7 @@ def restore(folder, backup):
         restoration = Restoration(folder, database)
         try:
             restoration.begin(len(backup))
-            restoration.receive(io.BytesIO(backup))
+            restoration.receive(Piece(io.BytesIO(backup), 0, len(backup)))
             restoration.unpack()
             restoration.switch()
         finally:

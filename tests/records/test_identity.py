@@ -14,6 +14,7 @@ from smearbox.records.backups.writing import MANIFEST, stream_backup
 from smearbox.records.database import Database, migrate, schema_scripts
 from smearbox.records.identity import box_identity, former_boxes
 from smearbox.records.pictures import Pictures
+from smearbox.records.pieces import Piece
 from smearbox.records.register import Search, signed_entries
 from smearbox.reports.spreadsheets import register_csv
 
@@ -32,7 +33,7 @@ def restore(backup, database):
     database.check()
     restoration = Restoration(database.path.parent, database)
     restoration.begin(len(backup))
-    restoration.receive(io.BytesIO(backup))
+    restoration.receive(Piece(io.BytesIO(backup), 0, len(backup)))
     restoration.unpack()
     restoration.switch()
     restoration.clear()

@@ -197,6 +197,14 @@ def test_a_small_backup_takes_no_picture_from_the_box_and_leaves_no_broken_one_o
     assert [esi.get(image).status_code for image in re.findall(r'<img src="(/api/.*?)"', page.text)] == [200]
 
 
+def test_a_piece_that_comes_twice_or_too_early_is_answered_with_where_to_go_on(ama):
+    def send(offset):
+        url = f"{PAGE}/pieces?offset={offset}&size=40"
+        return ama.client.put(url, data=bytes(10), headers={"X-CSRFToken": ama.token}).json["received"]
+
+    assert [send(offset) for offset in (0, 10, 10, 30, 20, 30)] == [10, 20, 20, 20, 30, 40]
+
+
 def test_a_refused_piece_names_its_cause(ama):
     headers = {"X-CSRFToken": ama.token, "Accept": "application/json"}
     answer = ama.client.put(f"{PAGE}/pieces", data=bytes(PIECE_BYTES + 1), headers=headers)

@@ -10,7 +10,6 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
-from typing import IO
 
 from smearbox.records.backups import merging
 from smearbox.records.backups.merging import AffectedExamination
@@ -20,6 +19,7 @@ from smearbox.records.durable import sync_folder
 from smearbox.records.faults import storage_errors
 from smearbox.records.identity import keep_identity
 from smearbox.records.pictures import Pictures
+from smearbox.records.pieces import Piece
 from smearbox.translations import N_
 
 LARGEST_BACKUP_BYTES = 256 * 2**30
@@ -68,14 +68,11 @@ class Restoration:
             self._unpacked.mkdir(parents=True)
             self._upload.touch()
 
-    def receive(self, piece: IO[bytes], offset: int = 0) -> None:
-        """A piece that is sent twice does no harm."""
-        with storage_errors():
-            if not self._upload.exists() or not 0 <= offset <= self._upload.stat().st_size:
-                raise BackupError(N_("The upload was interrupted. Choose the backup again."))
-            with self._upload.open("r+b") as upload:
-                upload.seek(offset)
-                shutil.copyfileobj(piece, upload)
+    def receive(self, piece: Piece) -> int:
+        """Returns how many of the backup's bytes are here."""
+        if not self._upload.exists():
+            raise BackupError(N_("The upload was interrupted. Choose the backup again."))
+        return piece.add_to(self._upload)
 
     def unpack(self) -> None:
         if not self._upload.exists():

@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import IO
 
 from smearbox.hardware.clock import Clock
 from smearbox.records.backups.restore import Restoration, RestorePreview
@@ -18,6 +17,7 @@ from smearbox.records.database import Database
 from smearbox.records.faults import StorageError, StorageFault
 from smearbox.records.identity import box_identity
 from smearbox.records.pictures import Pictures
+from smearbox.records.pieces import Piece
 from smearbox.station.office.staff import Staff
 from smearbox.station.refusals import found
 from smearbox.station.storage import StorageWatch
@@ -82,13 +82,13 @@ class Backups:
 
         return BackupFile(name, content())
 
-    def receive(self, piece: IO[bytes], *, offset: int, size_bytes: int) -> None:
-        """Take a piece of a backup of `size_bytes`. The piece at offset 0 starts an upload afresh."""
+    def receive(self, piece: Piece) -> int:
+        """Take a piece of a backup, and say how many bytes are here. The piece at offset 0 starts an upload afresh."""
         with self._alone():
-            if offset == 0:
+            if piece.offset == 0:
                 # Below the reserve the box would give up its own pictures, for a restore that may yet be declined.
-                self._restoration.begin(size_bytes, reserve_bytes=self._storage.reserve_bytes)
-            self._restoration.receive(piece, offset)
+                self._restoration.begin(piece.size, reserve_bytes=self._storage.reserve_bytes)
+            return self._restoration.receive(piece)
 
     def check_upload(self) -> None:
         """Unpack and check what was received. The register does not change."""

@@ -6,13 +6,14 @@ from flask_babel import gettext
 
 from smearbox.records.backups.unpacking import BackupError
 from smearbox.records.faults import StorageFault
+from smearbox.records.pieces import Piece
 from smearbox.web.office.reports import download
+from smearbox.web.pieces import receive_piece
 from smearbox.web.security import administrator, current_reader, upload_limit
 from smearbox.web.services import services
 
 blueprint = Blueprint("backups", __name__, url_prefix="/administration/backup")
 
-# The server holds a whole request in a temporary file, which is RAM on the box. So a backup comes up in pieces.
 PIECE_BYTES = 8 * 2**20
 WHOLE_BYTES = 64 * 2**20
 
@@ -33,13 +34,11 @@ def save() -> ResponseReturnValue:
 @blueprint.put("/pieces")
 @administrator
 @upload_limit(PIECE_BYTES)
-def receive_piece() -> ResponseReturnValue:
-    offset, size = (request.args.get(name, 0, type=int) for name in ("offset", "size"))
+def receive() -> ResponseReturnValue:
     try:
-        services().station.backups.receive(request.stream, offset=offset, size_bytes=size)
+        return receive_piece(services().station.backups.receive)
     except BackupError as error:
         return {"error": gettext(str(error))}, 422
-    return {}
 
 
 @blueprint.post("/restore")
@@ -50,7 +49,7 @@ def check() -> ResponseReturnValue:
     backups = services().station.backups
     try:
         if upload := request.files.get("backup"):
-            backups.receive(upload.stream, offset=0, size_bytes=request.content_length or 0)
+            backups.receive(Piece(upload.stream, 0, request.content_length or 0))
         backups.check_upload()
     except BackupError as error:
         return _page(gettext(str(error))), 422
@@ -107,6 +106,5 @@ def _page(problem: str | None = None) -> str:
         missing=readable and station.backups.missing_pictures(),
         unblinds=readable and station.backups.would_unblind(current_reader().name),
         replaced=station.backups.replaced_registers(),
-        piece_bytes=PIECE_BYTES,
         problem=problem,
     )
