@@ -40,10 +40,11 @@ def cells_of_radius(grey: Grey, lit: Grey, radius_px: float) -> RoundCells:
     """The cells within about a fifth of one radius, which should be a few pixels."""
     slope_x, slope_y = (cv2.Sobel(grey, cv2.CV_32F, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
     strength = cv2.magnitude(slope_x, slope_y) + _FAINTEST_EDGE * max(cv2.mean(grey, lit)[0], 1) / radius_px
-    ring = _outward_ring(radius_px)
+    slope_x, slope_y = slope_x / strength, slope_y / strength
     roundness = sum(
-        cv2.filter2D(slope / strength, -1, kernel, borderType=cv2.BORDER_CONSTANT)
-        for slope, kernel in ((slope_x, ring), (slope_y, ring.T))
+        cv2.sepFilter2D(slope_x, -1, across, down, borderType=cv2.BORDER_CONSTANT)
+        + cv2.sepFilter2D(slope_y, -1, down, across, borderType=cv2.BORDER_CONSTANT)
+        for across, down in _outward_ring(radius_px)
     )
     highest = cv2.dilate(cast(NDArray[np.float32], roundness), np.ones((2 * round(radius_px) + 1,) * 2, np.uint8))
     rows, columns = divmod(np.flatnonzero((roundness == highest) & (highest > _ROUND) & (lit > 0)), grey.shape[1])
@@ -97,10 +98,15 @@ def _cells_by_size(grey: Grey, lit: Grey, smallest_px: float, largest_px: float,
 
 
 @cache
-def _outward_ring(radius_px: float) -> NDArray[np.float32]:
-    """The x parts of the outward normals on a soft ring. Its transpose holds the y parts."""
+def _outward_ring(radius_px: float) -> list[tuple[NDArray[np.float32], NDArray[np.float32]]]:
+    """The x parts of the outward normals on a soft ring, as a sum of rows times columns, which filter much faster.
+
+    Their transpose holds the y parts.
+    """
     reach = round(radius_px * 1.25)
     y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1]
     distance = np.hypot(x, y)
     weight = np.exp(-(((distance - radius_px) / max(0.12 * radius_px, 0.5)) ** 2) / 2)
-    return cast(NDArray[np.float32], (weight * x / distance.clip(1) / weight.sum()).astype(np.float32))
+    columns, sizes, rows = np.linalg.svd((weight * x / distance.clip(1) / weight.sum()).astype(np.float32))
+    terms = zip(columns.T, sizes, rows, strict=True)
+    return [(row * size, column.copy()) for column, size, row in terms if size > sizes[0] / 100]

@@ -222,8 +222,14 @@ def test_a_raw_files_preview_is_not_taken_for_the_picture(tmp_path):
     ],
 )
 def test_a_scale_is_taken_only_from_a_microscope(tmp_path, name, options, um_per_px):
-    tifffile.imwrite(tmp_path / name, rgb(), **options)
+    tifffile.imwrite(tmp_path / name, np.tile(rgb(), (2, 2, 1)), **options)
     assert read_header(tmp_path / name).um_per_px == um_per_px
+
+
+@pytest.mark.parametrize("suffix", ["tif", "png"])
+def test_the_resolution_of_a_picture_that_is_smaller_than_any_cameras_is_not_believed(tmp_path, suffix):
+    image().save(tmp_path / f"halved.{suffix}", dpi=(101_600, 101_600))
+    assert read_header(tmp_path / f"halved.{suffix}").um_per_px is None
 
 
 @pytest.mark.parametrize("kind", ["ome", "imagej"])
@@ -375,11 +381,11 @@ def test_a_scanners_thumbnail_and_label_are_no_fields_however_large(tmp_path):
     assert_clean(tmp_path / "a.svs")
 
 
-@pytest.mark.parametrize(("taken", "kept"), [((200, 300), True), ((400, 600), False), ((400, 300), True)])
+@pytest.mark.parametrize(("taken", "kept"), [((400, 600), True), ((800, 1200), False), ((800, 600), True)])
 def test_a_scale_outlasts_cropping_but_not_resizing(tmp_path, taken, kept):
     exif = Image.Exif()
     exif[ExifTags.IFD.Exif] = {ExifTags.Base.ExifImageWidth: taken[0], ExifTags.Base.ExifImageHeight: taken[1]}
-    image().save(tmp_path / "a.png", exif=exif, dpi=(101_600, 101_600))
+    image().resize((400, 600)).save(tmp_path / "a.png", exif=exif, dpi=(101_600, 101_600))
     assert read_header(tmp_path / "a.png").um_per_px == (0.25 if kept else None)
 
 

@@ -26,7 +26,8 @@ from smearbox.vision.frame_gates import Reason
 THICK_NEEDS_A_SCALE = (
     "A thick film has no red cells to measure, so it needs --um-per-px. To find it, scan a thin film taken with the "
     "same microscope, objective and camera, which prints its scale: smearbox scan PATH --film thin. Or photograph a "
-    "stage micrometer, and divide a length in um by its pixels."
+    "stage micrometer, and divide a length in um by its pixels. The scale in a file is not believed if the picture "
+    "may have been shrunk, since it would be the wrong scale."
 )
 _TOO_FEW_RED_CELLS = (
     "Too few red cells were found to measure the scale. Use sharp fields of a thin film, where the cells lie side by "

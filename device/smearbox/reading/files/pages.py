@@ -19,6 +19,8 @@ _BAND_BYTES = 16 * 2**20
 _SENSOR_BITS = (8, 10, 12, 14, 16)
 # Outside this, a stated size is a printer's resolution, or the 1 um of software that was never calibrated.
 _BELIEVED_UM_PER_PX = 0.005, 0.99
+# No camera or scanner writes a picture with a shorter long side.
+_SMALLEST_FRAME_PX = 480
 # For each EXIF orientation: whether rows and columns change places, and then OpenCV's code for the flip.
 _TURNS = {2: (False, 1), 3: (False, -1), 4: (False, 0), 5: (True, None), 6: (True, 1), 7: (True, -1), 8: (True, 0)}
 
@@ -79,6 +81,11 @@ def believed_scale(across_um: float, down_um: float) -> float | None:
     """A pixel's stated size, if it is square and a microscope could have it."""
     least, most = _BELIEVED_UM_PER_PX
     return float(f"{across_um:.6g}") if least <= across_um <= most and abs(down_um / across_um - 1) < 0.02 else None
+
+
+def scale_of_resolution(size: tuple[int, int], across_um: float, down_um: float) -> float | None:
+    """The scale in plain resolution tags, which an editor leaves as they are when it shrinks a picture."""
+    return believed_scale(across_um, down_um) if max(size) >= _SMALLEST_FRAME_PX else None
 
 
 def was_resized(size: tuple[int, int], told: Sequence[Any]) -> bool:

@@ -37,7 +37,7 @@ from smearbox.reading.files.finding import (
     open_source,
     size_in_bytes,
 )
-from smearbox.reading.files.pages import Page, believed_scale, from_rgb, grey_scale, known_orientation, was_resized
+from smearbox.reading.files.pages import Page, from_rgb, grey_scale, known_orientation, scale_of_resolution, was_resized
 from smearbox.reading.files.profiles import profile_of, to_srgb
 from smearbox.reading.files.tiff import tiff_pages
 from smearbox.vision.detection import Picture
@@ -168,7 +168,8 @@ def _open(file: IO[bytes]) -> Image.Image:
 def _scale(image: Image.Image, exif: Image.Exif) -> float | None:
     if was_resized(image.size, [exif.get_ifd(ExifTags.IFD.Exif).get(tag) for tag in _SIZE_TAGS]):
         return None
-    return believed_scale(*(_UM_PER_INCH / float(dots) if dots else 0 for dots in image.info.get("dpi", (0, 0))))
+    across_um, down_um = (_UM_PER_INCH / float(dots) if dots else 0 for dots in image.info.get("dpi", (0, 0)))
+    return scale_of_resolution(image.size, across_um, down_um)
 
 
 def _optics(exif: Image.Exif) -> str:

@@ -13,7 +13,15 @@ from PIL import Image
 from tifffile import COMPRESSION, PHOTOMETRIC, RESUNIT, TiffFile, TiffPage, TiffPageSeries
 
 from smearbox.reading.files.finding import Source, UnreadableError, check_pixels
-from smearbox.reading.files.pages import Page, believed_scale, from_rgb, grey_scale, known_orientation, was_resized
+from smearbox.reading.files.pages import (
+    Page,
+    believed_scale,
+    from_rgb,
+    grey_scale,
+    known_orientation,
+    scale_of_resolution,
+    was_resized,
+)
 from smearbox.vision.detection import Picture
 
 # A focus stack has tens of pages, and a sweep that was saved as pages some hundreds.
@@ -144,7 +152,10 @@ def _scale(tiff: TiffFile, first: TiffPage, ome: ElementTree.Element | None) -> 
     imagej_unit = (tiff.imagej_metadata or {}).get("unit")
     unit_um = _um_in(str(imagej_unit)) if imagej_unit else _UM_IN_RESOLUTION_UNIT.get(first.resolutionunit, 0)
     resolutions = [first.tags.valueof(tag, (0, 1)) for tag in ("XResolution", "YResolution")]
-    return believed_scale(*(unit_um * units / pixels if pixels else 0 for pixels, units in resolutions))
+    across_um, down_um = (unit_um * units / pixels if pixels else 0 for pixels, units in resolutions)
+    if imagej_unit:
+        return believed_scale(across_um, down_um)
+    return scale_of_resolution((first.imagewidth, first.imagelength), across_um, down_um)
 
 
 def _was_resized(page: TiffPage, ome: ElementTree.Element | None) -> bool:
