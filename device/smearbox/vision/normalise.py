@@ -20,6 +20,8 @@ _COARSE = 8
 _WHITE_WINDOW_UM = 21.0
 _SURROUND_SHARE = 0.3
 _UNLIT_LEVEL = 12
+# A file's blank parts are black, over more coarse pixels than any stain is. They may part the film into pieces.
+_BLANK_LEVEL, _BLANK_PATCH, _SMALLEST_PIECE = 6, np.ones((5, 5), np.uint8), 0.1
 
 # The network's input for each transmittance: optical density, compressed so that a faint ring
 # and a dense nucleus both keep their detail in eight bits.
@@ -78,10 +80,11 @@ def normalise(picture: Picture, um_per_px: float, working_um_per_px: float) -> V
     window = (round(_WHITE_WINDOW_UM / working_um_per_px / _COARSE) | 1,) * 2
     white = cv2.blur(cv2.dilate(coarse, np.ones(window, np.uint8)), window)
     transmittance = cast(Picture, cv2.divide(pixels, cv2.resize(white, size), scale=WHITE))
-    if _corners_are_lit(coarse):
+    blank = cv2.morphologyEx(cv2.inRange(coarse, (0,) * 3, (_BLANK_LEVEL,) * 3), cv2.MORPH_OPEN, _BLANK_PATCH)
+    if _corners_are_lit(coarse) and not cv2.countNonZero(blank):
         lit = np.full(size[::-1], 255, np.uint8)
     else:
-        lit = _lit_film(coarse, size)
+        lit = _lit_film(coarse, blank, size)
         transmittance = cast(Picture, cv2.copyTo(transmittance, lit, np.full_like(transmittance, WHITE)))
     return View(pixels, transmittance, lit, working_um_per_px, (width / size[0], height / size[1]), picture)
 
@@ -102,7 +105,7 @@ def _corners_are_lit(coarse: Picture) -> bool:
     return bool(dimmest > max(cv2.norm(coarse, cv2.NORM_INF) * _SURROUND_SHARE, _UNLIT_LEVEL))
 
 
-def _lit_film(coarse: Picture, size: tuple[int, int]) -> NDArray[np.uint8]:
+def _lit_film(coarse: Picture, blank: cv2.typing.MatLike, size: tuple[int, int]) -> NDArray[np.uint8]:
     """The mask of film. An eyepiece's circle cut by a frame is convex, so dark cells stay inside its hull."""
     brightness = np.maximum(np.maximum(coarse[..., 0], coarse[..., 1]), coarse[..., 2])
     level = max(float(cv2.blur(brightness, (5, 5)).max()) * _SURROUND_SHARE, _UNLIT_LEVEL)
@@ -110,7 +113,11 @@ def _lit_film(coarse: Picture, size: tuple[int, int]) -> NDArray[np.uint8]:
     if not bright.any():
         return np.zeros(size[::-1], np.uint8)
     outlines, _ = cv2.findContours(bright, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    hull = cv2.fillConvexPoly(np.zeros_like(bright), cv2.convexHull(max(outlines, key=cv2.contourArea)), (255,))
+    hull, least = np.zeros_like(bright), _SMALLEST_PIECE * max(map(cv2.contourArea, outlines))
+    for outline in outlines:
+        if cv2.contourArea(outline) >= least:
+            cv2.fillConvexPoly(hull, cv2.convexHull(outline), (255,))
+    hull[blank > 0] = 0
     if hull.all():
         return np.full(size[::-1], 255, np.uint8)
     # The rim is half dark and fringed with colour, so it goes with the surround.

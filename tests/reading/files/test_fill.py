@@ -8,6 +8,7 @@ import not_films
 from smearbox.exam.terms import Film
 from smearbox.reading.files.pictures import read_picture
 from smearbox.simulation.slide import SimulatedSlide
+from sweeps import new_reader
 
 Y, X = np.mgrid[:480, :640]
 SHAPES = {
@@ -45,3 +46,12 @@ def test_burnt_out_glass_is_no_fill(tmp_path, film, gain):
     picture = cv2.convertScaleAbs(field(film), alpha=gain)
     picture[:60] = 0
     assert np.array_equal(saved(tmp_path / "a.png", picture), picture)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("colour", [0, 255])
+def test_only_film_counts_towards_the_area(tmp_path, shape, colour):
+    picture, fill = field(Film.THICK).copy(), SHAPES[shape]
+    picture[fill] = colour
+    reading = new_reader(Film.THICK, 0.2).press(saved(tmp_path / "a.png", picture))
+    assert 0.82 < reading.new_area_mm2 / (np.count_nonzero(~fill) * 0.2**2 / 1e6) <= 1

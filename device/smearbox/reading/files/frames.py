@@ -26,6 +26,8 @@ from smearbox.vision.detection import Picture
 
 # A live photo's clip lasts three seconds, and more only where shots follow each other closely.
 _LONGEST_LIVE_CLIP_S = 6.0
+# The memory that normalising and the networks take, and how much film they have room for in any case.
+_READING_BYTES_PER_MM2, _USUAL_FIELD_MM2 = 500 * 10**6, 0.1
 
 
 class Framing(NamedTuple):
@@ -99,6 +101,10 @@ class Footage:
         self.unread_folders = [folder for folder in folders if folder.absolute() not in given]
         self.live_clips = _live_clips([source for source, error in listed if not error])
         self._sources = [(source, error) for source, error in listed if source not in self.live_clips]
+
+    def has_room_to_read(self, picture: Picture, um_per_px: float) -> bool:
+        area_mm2 = picture.shape[0] * picture.shape[1] * um_per_px**2 / 1e6
+        return picture.nbytes + _READING_BYTES_PER_MM2 * (area_mm2 - _USUAL_FIELD_MM2) <= self.most_bytes
 
     def states_a_scale(self) -> bool:
         for source, _ in self._sources:

@@ -110,6 +110,8 @@ class PhotoCounting:
                 if frame.framing and not reasons[frame.source]:
                     with self._database.write() as connection:
                         note_scale(connection, photo.id, source.phone, frame.framing, um_per_px)
+                if not footage.has_room_to_read(picture, um_per_px):
+                    return Reading(Reason.TOO_LARGE), ()
                 shot = Shot(picture, source, frame.moving, key, um_per_px, photo.name + frame.part)
                 return self._counter(slide, last_field).count(shot)
 
