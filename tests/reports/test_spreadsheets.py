@@ -1,12 +1,15 @@
 import csv
 import io
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
-from registers import amend, enter, negative, positive
+from registers import MARCH, amend, enter, negative, positive
+from smearbox.exam.findings import Finding
+from smearbox.exam.terms import Film
 from smearbox.records.examinations import Sex
-from smearbox.records.register import Search, signed_entries
+from smearbox.records.register import Entry, Search, signed_entries
 from smearbox.reports.spreadsheets import register_csv
 
 
@@ -39,6 +42,23 @@ def test_a_row_holds_the_result_in_force(database):
         "reader": "Ama",
         "amendment": "Missed",
     }.items() <= row.items()
+
+
+def test_a_row_holds_what_the_box_made_of_the_slide_unless_it_is_hidden(database):
+    by_box = positive(box_finding=Finding.POSITIVE, box_per_ul=4321.4, models={Film.THICK: "ab" * 32})
+    begun = MARCH - timedelta(minutes=7, seconds=30)
+    enter(database, "a", by_box, at=begun)
+    amend(database, enter(database, "b", by_box, at=begun), replace(by_box, amendment="Species"))
+    enter(database, "c", negative(), at=begun)
+    entries = list(signed_entries(database, Search()))
+    entries.append(Entry(entries[0].examination, None, hidden=True))
+    columns = ("box_finding", "box_density_per_ul", "thick_model", "thin_model", "minutes")
+    assert [[row[column] for column in columns] for row in rows("".join(register_csv(entries)))] == [
+        ["positive", "4321", "ab" * 32, "", "7.5"],
+        ["positive", "4321", "ab" * 32, "", ""],
+        [""] * 5,
+        [""] * 5,
+    ]
 
 
 def test_a_pending_count_and_a_lower_bound_say_so(database):

@@ -1,12 +1,12 @@
 """smearbox district"""
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
 
 from smearbox.appliance.provisioning.clinic_sheet import clinic_names
+from smearbox.cli.writing import write_whole
 from smearbox.errors import TranslatableError
 from smearbox.records.totals import Month
 from smearbox.reports.dhis2 import dhis2_csv
@@ -53,9 +53,9 @@ def district(files: tuple[Path, ...], out: Path, month: Month | None, sheet: Pat
     if sheet:
         clinics += _never_heard_from(sheet, clinics)
     report = District(clinics, str(month or months[-1]), [str(month)] if month else months, unread)
-    _write(out / _PAGE, district_page(report, language))
-    _write(out / _SPREADSHEET, district_csv(clinics))
-    _write(out / _DHIS2, dhis2_csv(district_values(clinics, report.dhis2_months)))
+    write_whole(out / _PAGE, district_page(report, language))
+    write_whole(out / _SPREADSHEET, district_csv(clinics))
+    write_whole(out / _DHIS2, dhis2_csv(district_values(clinics, report.dhis2_months)))
     for clinic in clinics:
         if tests := tests_not_in_dhis2(clinic, report.dhis2_months):
             click.echo(f"Tests of {clinic.name} that {_DHIS2} leaves out: {tests}", err=True)
@@ -98,18 +98,3 @@ def _never_heard_from(sheet: Path, clinics: list[Clinic]) -> list[Clinic]:
     except TableError as error:
         raise click.ClickException(f"{sheet}: {error}") from error
     return [Clinic(name, "", []) for name in names if plain_word(name) not in heard]
-
-
-def _write(path: Path, pieces: Iterable[str]) -> None:
-    """Whole or not at all, so that last month's file is never left cut short."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("w", encoding="utf-8", newline="") as file:
-                file.writelines(pieces)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise click.ClickException(f"{path} cannot be written: {error.strerror}. Is it open in a program?") from error

@@ -10,6 +10,7 @@ from smearbox.exam.result import Species
 
 # The band within which WHO's assessment of microscopists takes a count to be right.
 CLOSE_COUNT = 0.25
+_UNNAMED = frozenset({Species.UNDETERMINED})
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Call:
 
     @property
     def named_species(self) -> frozenset[Species]:
-        return frozenset(self.species) - {Species.UNDETERMINED}
+        return frozenset(self.species) - _UNNAMED
 
 
 class Comparison(StrEnum):

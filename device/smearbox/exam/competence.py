@@ -1,7 +1,5 @@
 """Grade a reader as WHO does: on detection, species and counting, against slides whose result is known."""
 
-import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,6 +8,7 @@ from smearbox.errors import FieldError
 from smearbox.exam.agreement import Call, is_close
 from smearbox.exam.intervals import Estimate, share
 from smearbox.exam.result import Species
+from smearbox.exam.spellings import SpellingError, written_call
 from smearbox.translations import N_
 
 LONGEST_CODE = 40
@@ -27,16 +26,6 @@ class Skill(StrEnum):
 LEVEL_PERCENTS = {Skill.DETECTION: (90, 80, 70), Skill.SPECIES: (90, 80, 70), Skill.COUNTING: (50, 40, 30)}
 # A level takes as many different slides as one proficiency round has.
 FEWEST_SLIDES = {Skill.DETECTION: 10, Skill.SPECIES: 3, Skill.COUNTING: 3}
-
-_POSITIVE = {"positive", "positif", "positivo", "positiva", "pos", "+", "+ve", "yes", "oui", "sim"}
-_NEGATIVE = {"negative", "negatif", "negativo", "negativa", "neg", "-ve", "no", "non", "nao", "nmps", "nps"}
-_FILLERS = {"p", "plasmodium", "and", "et", "e", "mixed", "mixte", "mista", "misto", "infection"}
-_BLANKS = {"na", "none", "nil", "aucune", "nenhuma"}
-_SPECIES_WORDS = (
-    {word: species for species in Species for word in (species.value, f"p{species.value}")}
-    | {word: each for each in Species if each is not Species.UNDETERMINED for word in (each[0], f"p{each[0]}")}
-    | dict.fromkeys(("sp", "spp", "indeterminee", "indeterminada"), Species.UNDETERMINED)
-)
 
 
 class ControlError(FieldError):
@@ -69,27 +58,15 @@ class ControlSlide:
 
 def control_slide(code: str, result: str, species: str = "", per_ul: float | None = None) -> ControlSlide:
     """A control slide from the cells of a sheet. The result may be its species, as in "Pf + Pv", or be left to them."""
-    named: set[Species] = set()
-    said: set[bool] = set()
-    for field, text in (("positive", result), ("species", species)):
-        for word in _words(text):
-            if word in _SPECIES_WORDS:
-                named.add(_SPECIES_WORDS[word])
-            elif word in _POSITIVE | _NEGATIVE:
-                said.add(word in _POSITIVE)
-            elif word not in _FILLERS | _BLANKS:
-                raise ControlError(
-                    field,
-                    N_("“%(text)s” is not a result. Write negative, positive, or species such as Pf + Pv."),
-                    text=text[:40],
-                )
-    if result.strip() == "-":
-        said.add(False)
-    if len(said) > 1 or not (said or named):
+    try:
+        call = written_call(result, species)
+    except SpellingError as error:
+        raise ControlError(error.field, error.template, **error.values) from error
+    if call is None or call.positive is None:
         raise ControlError("positive", N_("Say whether the slide is positive or negative."))
-    positive = False not in said
-    ordered = tuple(each for each in Species if each in named)
-    return ControlSlide(" ".join(code.split()), positive, ordered, per_ul if positive else per_ul or None)
+    return ControlSlide(
+        " ".join(code.split()), call.positive, call.species, per_ul if call.positive else per_ul or None
+    )
 
 
 @dataclass(frozen=True)
@@ -160,9 +137,3 @@ def grade(reads: Iterable[GradedRead], *, box: bool = False) -> Grade:
 def _level(skill: Skill, score: Score) -> int:
     percent = round(100 * score.points / score.readings, 6)
     return 1 + sum(percent < needed for needed in LEVEL_PERCENTS[skill])
-
-
-def _words(text: str) -> list[str]:
-    plain = "".join(each for each in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(each))
-    plain = re.sub(r"no (malaria )?parasites?( seen| found)?", "negative", plain).replace("n/a", "")
-    return [plain.strip()] if plain.strip() in _POSITIVE | _NEGATIVE else re.findall(r"[^\W_]+", plain)

@@ -32,5 +32,7 @@ def code_words(code: str) -> str:
 
 
 def _plain(code: str) -> str:
+    if code.isascii():
+        return code.lower()
     letters = unicodedata.normalize("NFKD", code).casefold().translate(_PLAIN_LETTERS)
     return "".join(letter for letter in letters if not unicodedata.combining(letter))

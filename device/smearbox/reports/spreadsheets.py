@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from smearbox.records.examinations import Examination
 from smearbox.records.register import Entry
@@ -13,7 +14,8 @@ REGISTER_COLUMNS = (
     *("serial", "examined_at", "patient_code", "age_years", "sex", "purpose", "film", "result", "species", "stages"),
     *("gametocytes", "parasites_counted", "cells_counted", "cells_per_ul", "density_per_ul", "density_low_per_ul"),
     *("density_high_per_ul", "density_is", "percent_infected", "detection_limit_per_ul", "invalid_reason", "method"),
-    *("reader", "signed_at", "amendment", "box"),
+    *("reader", "signed_at", "amendment", "box", "box_finding", "box_density_per_ul", "thick_model", "thin_model"),
+    "minutes",
 )
 # A spreadsheet that is set to French or Portuguese also starts a cell after a semicolon.
 _FORMULA = re.compile(r"""(^|;)(?=[\s"]*[=+\-@])""")
@@ -24,8 +26,9 @@ def register_csv(entries: Iterable[Entry]) -> Iterator[str]:
     # Without the byte-order mark, Excel garbles accents.
     yield "\ufeff" + csv_line(REGISTER_COLUMNS)
     for entry in entries:
-        result = _result_cells(entry.signed) if entry.signed else {"result": "hidden"}
-        cells = _examination_cells(entry.examination) | result
+        cells = _examination_cells(entry.examination) | {"result": "hidden"}
+        if entry.signed:
+            cells |= _result_cells(entry.signed) | _box_cells(entry.examination, entry.signed)
         yield csv_line(cells.get(column) for column in REGISTER_COLUMNS)
 
 
@@ -72,8 +75,23 @@ def _result_cells(signed: SignedResult) -> dict[str, object]:
     return cells
 
 
+def _box_cells(examination: Examination, signed: SignedResult) -> dict[str, object]:
+    cells: dict[str, object] = {f"{film}_model": sha256 for film, sha256 in signed.models.items()}
+    cells |= {"box_finding": signed.box_finding, "box_density_per_ul": signed.box_per_ul and round(signed.box_per_ul)}
+    # An amendment may come days later, and a slide that the box did not read was not begun on it.
+    if examination.examined_at and signed.box_finding and not signed.amendment:
+        minutes = (signed.signed_at.replace(tzinfo=None) - examination.examined_at).total_seconds() / 60
+        cells["minutes"] = round(minutes, 1) if minutes > 0 else None
+    return cells
+
+
 def csv_line(cells: Iterable[object]) -> str:
     """An apostrophe keeps a spreadsheet from running a user's text as a formula."""
     line = io.StringIO()
-    csv.writer(line).writerow(_FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell for cell in cells)
+    csv.writer(line).writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in cells)
     return line.getvalue()
+
+
+@lru_cache(maxsize=256)
+def _as_text(cell: str) -> str:
+    return _FORMULA.sub(r"\1'", cell)

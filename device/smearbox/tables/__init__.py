@@ -5,7 +5,7 @@ import io
 import re
 import unicodedata
 import zipfile
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -18,7 +18,7 @@ from smearbox.translations import N_
 LARGEST_BYTES = 2 * 2**20
 MOST_ROWS = 5000
 
-_LARGEST_UNPACKED_BYTES = 20 * 2**20
+_UNPACKED_TIMES = 10
 _MOST_COLUMNS, _MOST_TITLE_ROWS = 200, 50
 # What a spreadsheet writes for "CSV UTF-8", "Unicode text", and plain "CSV" on Windows in our three languages.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -43,6 +43,21 @@ _QUANTITY = re.compile(r"(?P<whole>[1-9]\d{0,2}(?P<mark>[ .,'])\d{3}(?:(?P=mark)
 
 class TableError(TranslatableError):
     """A table cannot be used. The message names the row or the column."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The most that a table may hold. The defaults are what the box itself can afford."""
+
+    rows: int = MOST_ROWS
+    size_bytes: int = LARGEST_BYTES
+
+    def refusal(self) -> TableError:
+        return TableError(
+            N_("The table is too large. It may have %(rows)d rows, in a file of %(size)d MB."),
+            rows=self.rows,
+            size=self.size_bytes // 2**20,
+        )
 
 
 @dataclass(frozen=True)
@@ -117,25 +132,37 @@ def read_table(content: bytes, columns: Mapping[str, Collection[str]], *, requir
 
     The header is the row that has the most of these headings, and all the `required` ones, in any sheet.
     """
-    if len(content) > LARGEST_BYTES:
-        raise _too_large()
     names = {plain_word(heading): column for column, others in columns.items() for heading in (column, *others)}
+    return read_named_table(content, lambda row: [_column_of(cell, names) for cell in row], required, Limits())
+
+
+def read_named_table(
+    content: bytes,
+    columns_of: Callable[[Sequence[str]], list[str | None]],
+    required: Collection[str],
+    limits: Limits,
+) -> ImportedTable:
+    """As `read_table`, where headings follow a rule: `columns_of` names the column under each cell of a header."""
+    if len(content) > limits.size_bytes:
+        raise limits.refusal()
+    split = _sheets if content.startswith((_ZIP, _OLD_EXCEL)) else _splittings
     headers = [
-        ([_column_of(cell, names) for cell in row], index, grid)
-        for grid in (_sheets(content) if content.startswith((_ZIP, _OLD_EXCEL)) else _splittings(content))
+        (columns_of(row), index, grid, rest)
+        for grid, rest in split(content, limits)
         for index, row in enumerate(grid.rows[:_MOST_TITLE_ROWS])
     ]
-    found, index, grid = max(
+    found, index, grid, rest = max(
         headers,
         key=lambda header: (set(required) <= set(header[0]), len(set(header[0]) - {None})),
-        default=([], 0, Grid([])),
+        default=([], 0, Grid([]), iter(())),
     )
     if missing := [column for column in required if column not in found]:
         raise TableError(N_("The table has no column headed %(columns)s."), columns=", ".join(missing))
-    if any(any(row) for row in grid.rows[MOST_ROWS:]):
-        raise _too_large()
+    grid.rows.extend(rest)
+    if any(any(row) for row in grid.rows[limits.rows :]):
+        raise limits.refusal()
     header, found = grid.rows[index], _without_hidden(found, grid.hidden_columns)
-    if twice := [column for column in columns if found.count(column) > 1]:
+    if twice := [column for column in found if column and found.count(column) > 1]:
         raise TableError(N_("The table has two columns for %(column)s."), column=twice[0])
     rows = [
         _table_row(grid, below, header, found)
@@ -162,7 +189,7 @@ def _is_entry(grid: Grid, index: int, header: Sequence[str], columns: Sequence[s
     if not any(cells) or index in grid.hidden_rows:
         return False
     repeated = all(cell == heading for cell, heading, column in zip(cells, header, columns, strict=False) if column)
-    banner = sum(bool(heading) for at, heading in enumerate(header) if at in grid.banners.get(index, ())) > 1
+    banner = index in grid.banners and sum(bool(header[at]) for at in grid.banners[index] if at < len(header)) > 1
     footer = _FOOTER.fullmatch(next(filter(None, cells))) and not cells[-1].endswith(_END)
     return not ((repeated and len(cells) >= len(header)) or banner or footer)
 
@@ -184,56 +211,67 @@ def _table_row(grid: Grid, index: int, header: Sequence[str], columns: Sequence[
         number,
         {column: cell for column, cell in zip(columns, cells, strict=False) if column},
         {heading: cell for heading, column, cell in zip(header, columns, cells, strict=False) if not column},
-        [column for at, column in enumerate(columns) if column and (index, at) in grid.disguised],
+        [column for at, column in enumerate(columns) if column and (index, at) in grid.disguised]
+        if grid.disguised
+        else (),
     )
     for column, cell in row.cells.items():
-        if _FORMULA_ERROR.fullmatch(cell):
+        if "#" in cell and _FORMULA_ERROR.fullmatch(cell):
             raise TableError(
                 N_("Row %(row)d, %(column)s: its formula gives %(text)s."), row=number, column=column, text=cell
             )
     return row
 
 
-def _splittings(content: bytes) -> Iterator[Grid]:
-    """The text's cells under each separator. Only the right one gives the header."""
+def _splittings(content: bytes, limits: Limits) -> Iterator[tuple[Grid, Iterator[list[str]]]]:
+    """The text's first rows under each separator, and the rest to come. Only the right one gives the header."""
     text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=100).best()
     if text is None or "\0" in str(text):
         raise _unreadable()
+    # A quote that is never closed swallows the rows after it, and this mark with them.
+    lines = io.StringIO(f"{text}\n{_END}", newline="").readlines()
     for separator in _SEPARATORS:
-        # A quote that is never closed swallows the rows after it, and this mark with them.
-        lines = io.StringIO(f"{text}\n{_END}", newline="")
-        try:
-            rows = _tidied(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-        except csv.Error as error:
-            raise _unreadable() from error
-        yield Grid(rows[:-1] if rows[-1] == [_END] else rows)
+        rows = islice(_split(lines, separator), 2 * limits.rows)
+        yield Grid(list(islice(rows, _MOST_TITLE_ROWS))), rows
 
 
-def _sheets(content: bytes) -> list[Grid]:
+def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    try:
+        yield from (
+            _tidied(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row != [_END]
+        )
+    except csv.Error as error:
+        raise _unreadable() from error
+
+
+def _sheets(content: bytes, limits: Limits) -> Iterator[tuple[Grid, Iterator[list[str]]]]:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _LARGEST_UNPACKED_BYTES:
-                raise _too_large()
-        grids = read_workbook(content, 2 * MOST_ROWS, _MOST_COLUMNS)
+            if sum(member.file_size for member in archive.infolist()) > _UNPACKED_TIMES * limits.size_bytes:
+                raise limits.refusal()
+        grids = read_workbook(content, 2 * limits.rows, _MOST_COLUMNS)
     except TableError:
         raise
     except Exception as error:  # openpyxl lets through whatever its parsers raise.
         raise _unreadable() from error
-    return [replace(grid, rows=_tidied(grid.rows)) for grid in grids]
+    for grid in grids:
+        rows = map(_tidied, grid.rows)
+        yield replace(grid, rows=list(islice(rows, _MOST_TITLE_ROWS))), rows
 
 
-def _tidied(rows: Iterable[Sequence[str]]) -> list[list[str]]:
-    return [[cell and _tidy(cell) for cell in row[:_MOST_COLUMNS]] for row in islice(rows, 2 * MOST_ROWS)]
+def _tidied(row: Sequence[str]) -> list[str]:
+    # Most rows are plain, and a large table would spend its time on their cells.
+    whole = "".join(row)
+    plain = whole.isascii() and whole.isprintable() and '="' not in whole
+    return list(map(str.strip if plain else _tidy, row[:_MOST_COLUMNS]))
 
 
 def _tidy(cell: str) -> str:
     """A cell on one line, and without the ="007" by which an export keeps leading zeros."""
-    cell = re.sub(r"[\r\n\t]+", " ", unicodedata.normalize("NFC", cell)).replace("\N{NO-BREAK SPACE}", " ").strip()
-    return match[1] if (match := _KEPT_AS_TEXT.fullmatch(cell)) else cell
-
-
-def _too_large() -> TableError:
-    return TableError(N_("The table is too large. It may have %(rows)d rows, in a file of 2 MB."), rows=MOST_ROWS)
+    if not cell.isprintable():
+        cell = re.sub(r"[\r\n\t]+", " ", cell).replace("\N{NO-BREAK SPACE}", " ")
+    cell = unicodedata.normalize("NFC", cell).strip()
+    return match[1] if "=" in cell and (match := _KEPT_AS_TEXT.fullmatch(cell)) else cell
 
 
 def _unreadable() -> TableError:

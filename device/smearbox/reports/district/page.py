@@ -1,14 +1,11 @@
-"""The district's page: one HTML file with its style and plots inside, no script, and nothing to fetch."""
+"""The district's page."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import partial
 from pathlib import Path
 
 from babel.dates import format_date
-from babel.numbers import format_decimal, format_percent
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from smearbox.errors import TranslatableError
 from smearbox.exam.competence import Skill
@@ -17,6 +14,7 @@ from smearbox.reports.district.clinics import Clinic, Figures, sum_of
 from smearbox.reports.district.tables import tests_not_in_dhis2
 from smearbox.reports.district.visits import Concern, concerns_of, stain_by_month
 from smearbox.reports.grades import SKILLS
+from smearbox.reports.standalone import page_environment
 from smearbox.reports.words import FILM_FAULTS
 from smearbox.translations import N_
 from smearbox.translations.catalogue import translations_for
@@ -63,24 +61,11 @@ def district_page(district: District, language: str) -> Iterator[str]:
         values = {name: shown(value) for name, value in message.values.items()}
         return translations.gettext(message.template) % (values | {"term": term})
 
-    environment = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        extensions=["jinja2.ext.i18n"],
-    )
-    environment.install_gettext_translations(translations, newstyle=True)  # type: ignore[attr-defined]
+    environment = page_environment(Path(__file__).with_name("templates"), language)
     last = Month.parse(district.month)
     first = min(month for clinic in district.clinics for box in clinic.boxes for month in box.months)
     months = [month for back in range(1 - PLOTTED_MONTHS, 1) if str(month := last.plus(back)) >= first]
-    environment.filters |= {
-        "shown": shown,
-        "sentence": sentence,
-        "number": partial(format_decimal, locale=language),
-        "percent": partial(format_percent, locale=language),
-    }
+    environment.filters |= {"shown": shown, "sentence": sentence}
     return environment.get_template("district.html").generate(
         district=district,
         language=language,
