@@ -33,6 +33,6 @@ class Commands(click.Group):
 
 main = Commands(
     __name__,
-    ["scan", "import", "serve", "bench", "doctor", "provision", "district", "administrator"],
+    ["scan", "import", "compare", "serve", "bench", "doctor", "provision", "district", "administrator"],
     help="Count malaria parasites on a clinic's own microscope.",
 )
