@@ -82,8 +82,10 @@ class _Stack:
 
     def _focus_of(self, frame: Frame) -> float:
         um_per_px = self._scales.of(frame)
+        if frame.picture is None or not um_per_px or not self._footage.has_room_to_read(frame.picture, um_per_px):
+            return 0.0
         try:
-            return judge_live(frame.picture, um_per_px).focus if frame.picture is not None and um_per_px else 0.0
+            return judge_live(frame.picture, um_per_px).focus
         except TooMuchFilmError:
             return 0.0
 

@@ -27,7 +27,7 @@ from smearbox.vision.detection import Picture
 # A live photo's clip lasts three seconds, and more only where shots follow each other closely.
 _LONGEST_LIVE_CLIP_S = 6.0
 # The memory that normalising and the networks take, and how much film they have room for in any case.
-_READING_BYTES_PER_MM2, _USUAL_FIELD_MM2 = 500 * 10**6, 0.1
+_READING_BYTES_PER_MM2, _USUAL_FIELD_MM2 = 10**9, 0.14
 
 
 class Framing(NamedTuple):
