@@ -15,7 +15,6 @@ from smearbox.cli.bench_frames import (
     FIELDS_TIMED,
     PI_HQ,
     TIME_HEADINGS,
-    UP_TO_BOXES,
     WEBCAM,
     WITH_COVERING,
     CameraFormat,
@@ -23,7 +22,7 @@ from smearbox.cli.bench_frames import (
     simulated_fields,
 )
 from smearbox.cli.bench_operators import operators_table
-from smearbox.cli.bench_timing import TOTAL, Times, Trial, hardware, interleave, thread_counts
+from smearbox.cli.bench_timing import Times, Trial, hardware, interleave, thread_counts
 from smearbox.cli.markdown import markdown_table
 from smearbox.exam.terms import STANDARD_FIELD_MM2, Film
 from smearbox.vision.bundle import load_bundle, shipped_path
@@ -41,7 +40,7 @@ from speed_slides import nth_field_trial, sweep_trial
 ROOT = Path(__file__).resolve().parent.parent
 REAL_SETS = {Film.THICK: "thick/four-species", Film.THIN: "thin/iml"}
 CAMERAS = WEBCAM, PI_HQ
-TIMES_THE_PEER = {UP_TO_BOXES: 8, TOTAL: 4.5}
+TIMES_THE_PEER = 5
 SWEEP_SHARE, LAST_FIELD_TIMES = 0.5, 1.5
 CONVOLUTION = "One large INT8 convolution"
 
@@ -74,10 +73,10 @@ def targets(times: Mapping[Hashable, Times], long_slide: int) -> Iterator[Promis
         target = f"at least {least}" if least else f"at most {most}"
         return Promise(measure, f"{ms:.1f} / {of_ms:.1f} ms = {ms / of_ms:.2f}", target, least <= ms / of_ms <= most)
 
-    for (part, least), sensor, film in product(TIMES_THE_PEER.items(), CAMERAS, Film):
+    for sensor, film in product(CAMERAS, Film):
         if peers := [times[key].median() for name in RUNTIMES.values() if (key := (name, sensor, 1)) in times]:
-            measure = f"The faster peer's network / our press, {part}: {film}, {sensor}"
-            yield ratio(measure, min(peers), times[film, sensor, 1].median(part), least=least)
+            measure = f"The faster peer's network / our press: {film}, {sensor}"
+            yield ratio(measure, min(peers), times[film, sensor, 1].median(), least=TIMES_THE_PEER)
     for sensor, film in product(CAMERAS, Film):
         sweep, press = times["sweep", film, sensor], times["press", film, sensor]
         measure = f"Sweep frame / press: {film}, {sensor} ({sweep.ms['counted'][-1]:.0%} of the new film counted)"

@@ -2,24 +2,20 @@
 
 import contextlib
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
-import keras
 import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from smearbox.exam.terms import Film
-from smearbox.vision.decode import LOGIT_FLOOR
 from smearbox.vision.detection import Picture
 from smearbox.vision.normalise import NETWORK_INPUT
-from smearbox_train import networks
+from smearbox_train.networks import Graph, Networks, layout_for
 from smearbox_train.recipe import read_recipe
-from smearbox_train.weights import shipped_model
-
-Graph = Callable[[tf.Tensor], dict[str, tf.Tensor]]
+from smearbox_train.weights import shipped_networks
 
 
 def to_int8(network: Graph, samples: Sequence[Picture]) -> bytes:
@@ -34,27 +30,14 @@ def to_int8(network: Graph, samples: Sequence[Picture]) -> bytes:
 
 def shipped_float(film: Film) -> bytes:
     """A shipped model before quantizing, to time it."""
-    return _convert(_converter(heads_of(shipped_model(film))))
+    return _convert(_converter(shipped_networks(film).heads))
 
 
 def untrained_int8(recipe_path: Path) -> bytes:
     """A recipe's network with random weights, which take as long to run as trained ones."""
     recipe, rng = read_recipe(recipe_path), np.random.default_rng(0)
-    layout = networks.layout_for(recipe, rng.uniform(3, 12, (50, 2)).tolist())
-    return to_int8(heads_of(networks.build(recipe, layout)), [rng.integers(0, 256, (64, 64, 3), np.uint8)])
-
-
-def heads_of(model: keras.Model) -> Graph:
-    """A lite-YOLO as a bundle holds it."""
-
-    def heads(picture: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {
-            name: tf.nn.relu(grid - LOGIT_FLOOR) if name.startswith("scores") else grid
-            for name, grid in model(picture).items()
-            if name != networks.BACKBONE
-        }
-
-    return heads
+    layout = layout_for(recipe, rng.uniform(3, 12, (50, 2)).tolist())
+    return to_int8(Networks(recipe, layout).heads, [rng.integers(0, 256, (64, 64, 3), np.uint8)])
 
 
 def _converter(network: Graph) -> tf.lite.TFLiteConverter:

@@ -10,7 +10,6 @@ from pydantic import (
     ConfigDict,
     Field,
     NonNegativeFloat,
-    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     ValidationError,
@@ -73,9 +72,13 @@ class CropSet(Credited):
 class Network(_Table):
     kind: Annotated[Literal["lite", "chibuta"], ANY_CASE] = "lite"
     # The lite network's channels at strides 2, 4, 8 and 16.
-    widths: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (16, 32, 48, 64)
+    widths: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (8, 16, 32, 48)
     # Float weights to go on from: a file of the package's `weights` folder, or a full path.
     start_from: Literal[False] | str = False
+    # Where those came from.
+    start_credit: str = "not stated"
+    # How far the weights that are kept lie from those towards the trained ones.
+    tuned_share: Share = 1
 
 
 class Training(_Table):
@@ -86,8 +89,9 @@ class Training(_Table):
     batch: PositiveInt = 24
     # With several sizes, one is drawn every ten steps, and the same film is stretched to it.
     crop_px: Annotated[tuple[Annotated[int, Field(ge=32, multiple_of=16)], ...], Field(min_length=1)] = (112,)
-    learning_rate: PositiveFloat = 0.004
-    weight_decay: NonNegativeFloat = 0.05
+    # The share of its own size by which a step changes a kernel.
+    learning_rate: PositiveFloat = 0.012
+    weight_decay: NonNegativeFloat = 0.02
     cheap_optics: Share = 0.5
     stain_spread: NonNegativeFloat = 1
     redyed: Share = 0
@@ -95,22 +99,16 @@ class Training(_Table):
     hard_negatives: Share = 0.2
     # What a parasite seen through low-cost optics counts for. Above 1, sensitivity holds there at precision's cost.
     cheap_optics_recall: PositiveFloat = 1
+    # On infected film, a false suspect's loss is multiplied by 1 - doubt x its score squared: it may only lack a label.
+    doubt: Share = 0.7
     contrastive_weight: NonNegativeFloat = 0
 
 
 class SecondLookRecipe(_Table):
-    side_um: Annotated[float, Field(ge=2, le=50)]
-    side_px: Annotated[int, Field(ge=48, le=256, multiple_of=16)] = 64
-    # With none, the trunk stays as it was pretrained.
-    steps: NonNegativeInt = 0
-    learning_rate: PositiveFloat = 0.004
-    # How far the trunk that is kept lies from the pretrained one towards the tuned one.
-    tuned_share: Share = 1
-    head_crops: PositiveInt = 10_000
-    ridge: PositiveFloat = 100
-    # What each network's logit counts for in the final one.
-    first_weight: NonNegativeFloat = 0.7
-    weight: PositiveFloat = 0.4
+    # The crop's side, at the working scale.
+    side_px: Annotated[int, Field(ge=32, le=128, multiple_of=8)]
+    # The channels at strides 2, 4 and 8.
+    widths: tuple[PositiveInt, PositiveInt, PositiveInt]
     proposed_from: Annotated[float, Field(ge=0.02, lt=1)] = 0.2
 
 
@@ -147,6 +145,8 @@ class Recipe(_Table):
     def _crops_fit_the_network(self) -> Self:
         if self.network.kind == "chibuta" and any(side % 32 for side in self.training.crop_px):
             raise ValueError("the chibuta network takes a crop_px in multiples of 32")
+        if self.network.kind == "chibuta" and self.second_look:
+            raise ValueError("only the lite network takes a second look")
         return self
 
     def validation_sets(self, data: Path) -> list[Dataset]:

@@ -6,7 +6,7 @@ import pytest
 
 from labelled_sets import UM_PER_PX, simulated_field, write_coco
 from smearbox.exam.terms import Film, Label
-from smearbox.vision.bundle import HEAD_FILE, NETWORK_FILE, load_bundle, shipped_path
+from smearbox.vision.bundle import HEAD_FILE, NETWORK_FILE, TRUNK_FILE, load_bundle, shipped_path
 from smearbox.vision.detection import Detection
 from smearbox.vision.detector import Detector
 from smearbox_train.adapting.trial import AdaptationError, recalibrated, require_no_shortcoming, set_aside
@@ -38,8 +38,9 @@ def test_adapt_learns_a_clinics_camera(run, tmp_path):
     before, after = next(map(float, line.split()[-2:]) for line in said.splitlines() if line.startswith("parasite AP"))
     assert after > before
     adapted, shipped = load_bundle(tmp_path / "clinic.zip"), load_bundle(shipped_path(Film.THICK))
-    assert all(adapted.parts[name] != shipped.parts[name] for name in (NETWORK_FILE, HEAD_FILE))
-    card = Detector(adapted).bundle.card
+    assert all(adapted.parts[name] != shipped.parts[name] for name in (NETWORK_FILE, TRUNK_FILE, HEAD_FILE))
+    card = adapted.card
+    assert b"unnamed" in Detector(adapted).second_look.reference["species"]
     assert card.performance.parasites < CARD.performance.parasites
     assert card.training_sets[-1].name == "a clinic's own fields"
 

@@ -33,6 +33,7 @@ def test_a_recipe_reads_the_same_as_notepad_saves_it(tmp_path):
         ("[training]\nsteps = 0", "training.steps"),
         ("[training]\ncrop_px = [100]", "multiple of 16"),
         ('[network]\nkind = "chibuta"\n[training]\ncrop_px = [112]', "multiples of 32"),
+        ('[network]\nkind = "chibuta"\n[training]\ncrop_px = [128]', "only the lite network takes a second look"),
         ("film = thin", "line 2"),
     ],
 )

@@ -49,6 +49,14 @@ def test_a_rejected_mark_is_background_even_in_a_partly_labelled_field():
     assert rejected.background[slots.targets(crop()).bags[0], PARASITE].all()
 
 
+def test_the_second_look_is_taught_a_parasite_only_around_a_sure_mark():
+    slots = Slots(LAYOUT, SIDE_PX)
+    sure = slots.targets(crop())
+    assert sure.parasite[sure.bags[0]].all()
+    assert sure.parasite.sum() < 10
+    assert not any(slots.targets(crop(status)).parasite.any() for status in (Status.UNSURE, Status.ABSENT))
+
+
 def test_cheap_optics_cost_contrast_and_keep_clear_glass_white():
     density = crop().density
     good = optics.through_good_optics(density)

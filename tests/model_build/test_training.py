@@ -1,6 +1,6 @@
 import json
-import shutil
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,8 +8,8 @@ import pytest
 from labelled_sets import UM_PER_PX, simulated_field
 from smearbox.cli.bench_operators import inspect_operators
 from smearbox.exam.terms import Film, Label
-from smearbox.vision.bundle import TRUNK_FILE, load_bundle, shipped_path
-from smearbox.vision.detector import Detector, Proposer
+from smearbox.vision.bundle import NETWORK_FILE, TRUNK_FILE, load_bundle, shipped_path
+from smearbox.vision.detector import Detector
 from smearbox_train.datasets import read_dataset
 from smearbox_train.recipe import read_recipe
 from smearbox_train.scoring.figures import Ranking
@@ -18,6 +18,7 @@ from smearbox_train.scoring.outcomes import Examiner
 pytestmark = pytest.mark.usefixtures("one_thread")
 
 TRAINING = "steps = 400\nround_steps = 200\ncheap_optics = 0.2"
+LOOK = "[second_look]\nside_px = 32\nwidths = [8, 16, 16]\nproposed_from = 0.02"
 RECIPE = """
 film = "thin"
 um_per_px = 0.25
@@ -54,14 +55,17 @@ def weights(folder):
 @pytest.fixture(scope="module")
 def trained(run, data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
-    run("train", recipe(folder, TRAINING), "--data", data, "--run", folder)
+    run("train", recipe(folder, TRAINING, second_look=LOOK), "--data", data, "--run", folder)
     return folder
 
 
-def test_a_trained_and_quantized_model_counts_cells_in_the_boxs_detector(run, data, trained):
+@pytest.fixture(scope="module")
+def bundle(run, data, trained):
     assert "simulated rbc AP: float" in run("quantize", trained, "--data", data)
+    return load_bundle(trained / "model.zip")
 
-    bundle = load_bundle(trained / "model.zip")
+
+def test_a_trained_and_quantized_model_counts_cells_in_the_boxs_detector(bundle):
     picture, objects = simulated_field(Film.THIN, seed=99)
     found = Detector(bundle).detect(picture, UM_PER_PX)
     cells = sum(label is Label.RBC for label, _, _ in objects)
@@ -69,21 +73,41 @@ def test_a_trained_and_quantized_model_counts_cells_in_the_boxs_detector(run, da
     assert [source.credit for source in bundle.card.training_sets] == ["The simulator"]
 
 
-def test_a_second_look_is_added_to_a_trained_run_and_ranks_parasites_by_itself(run, data, trained, tmp_path):
-    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
-    look = (
-        "[second_look]\nside_um = 14\nside_px = 48\nsteps = 6\nhead_crops = 500\nproposed_from = 0.02\nfirst_weight = 0"
-    )
-    said = run("train", recipe(tmp_path, TRAINING, second_look=look), "--data", data, "--run", tmp_path)
-    assert "Resuming at step 400" in said
-    run("quantize", tmp_path, "--data", data)
+def test_a_second_look_is_trained_from_nothing_beside_the_first_and_ranks_parasites_by_itself(bundle, data):
+    alone = bundle.card.second_look.model_copy(update={"first_weight": 0})
+    detector = Detector(replace(bundle, card=bundle.card.model_copy(update={"second_look": alone})))
+    examiner = Examiner(read_dataset(data / "thin" / "val.json"), bundle.card)
 
-    detector = Detector(load_bundle(tmp_path / "model.zip"))
-    examiner = Examiner(read_dataset(data / "thin" / "val.json"), detector.bundle.card)
-    ranking = Ranking.of(examiner.examine(detector), Label.PARASITE)
-    assert ranking.right.mean() < 0.5 < 0.9 < ranking.average_precision
+    assert Ranking.of(examiner.examine(detector), Label.PARASITE).average_precision > 0.9
     assert set(detector.second_look.reference["species"]) == {b"", b"unnamed"}
-    assert not inspect_operators(detector.bundle.parts[TRUNK_FILE]).not_delegated
+    assert not any(inspect_operators(bundle.parts[name]).not_delegated for name in (NETWORK_FILE, TRUNK_FILE))
+
+
+@pytest.mark.parametrize("name", ["thick/four-species", "thin/iml"])
+def test_two_looks_beat_one(shared_data, name):
+    dataset = read_dataset(shared_data / name / "val.json")
+    detector = Detector(load_bundle(shipped_path(dataset.film)))
+    examiner = Examiner(dataset, detector.bundle.card)
+    one, two = (Ranking.of(examiner.examine(each), Label.PARASITE) for each in (detector.proposer, detector))
+    assert two.average_precision > one.average_precision
+
+
+@pytest.mark.parametrize("kind", ["lite", "chibuta"])
+def test_folding_the_normalisation_away_changes_no_output(tmp_path, kind):
+    from smearbox_train.networks import Networks, layout_for
+
+    rng = np.random.default_rng(0)
+    plan = read_recipe(recipe(tmp_path, "steps = 1", f'kind = "{kind}"', LOOK * (kind == "lite")))
+    layout = layout_for(plan, rng.uniform(3, 12, (20, 2)).tolist())
+    normalised, plain = Networks(plan, layout, normalised=True), Networks(plan, layout)
+    for weight in (weight for model in normalised.models for weight in model.weights if len(weight.shape) == 1):
+        weight.assign(rng.uniform(0.5, 1.5, weight.shape))
+    plain.set_weights(normalised.weights())
+
+    picture = rng.normal(size=(1, 64, 64, 3))
+    for before, after in zip(normalised.models, plain.models, strict=True):
+        for expected, found in zip(before(picture).values(), after(picture).values(), strict=True):
+            np.testing.assert_allclose(found, expected, atol=1e-3 * np.abs(expected).max())
 
 
 def test_a_run_stopped_after_a_round_ends_with_the_same_weights(run, data, trained, tmp_path):
@@ -124,7 +148,7 @@ def test_chibutas_network_trains_and_loads_as_a_bundle(run, data, tmp_path):
 
     card = Detector(load_bundle(tmp_path / "model.zip")).bundle.card
     assert [(head.stride, len(head.anchors_um)) for head in card.heads] == [(8, 3), (16, 3), (32, 3)]
-    assert Run(tmp_path).model().count_params() == pytest.approx(206_000, rel=0.05)
+    assert Run(tmp_path).networks().proposer.count_params() == pytest.approx(206_000, rel=0.05)
 
 
 def test_the_contrastive_loss_trains_the_backbone_and_adds_no_weights(run, data, tmp_path):
@@ -152,17 +176,16 @@ def test_contrastive_loss_is_low_only_where_twins_agree():
 
 @pytest.mark.parametrize("film", Film)
 def test_the_shipped_float_weights_are_the_shipped_bundles(film):
-    from smearbox_train import networks
-    from smearbox_train.training.trainer import float_network
-    from smearbox_train.weights import shipped_model
+    from smearbox_train.weights import shipped_networks
 
-    detector, model = Detector(load_bundle(shipped_path(film))), shipped_model(film)
+    detector, networks = Detector(load_bundle(shipped_path(film))), shipped_networks(film)
     card, view = detector.bundle.card, detector.look(simulated_field(film, seed=1)[0], UM_PER_PX)
-    floats = Proposer(float_network(model), card).find(view, dict.fromkeys(card.classes, 0.05))
+    floats = networks.finder().find(view, dict.fromkeys(card.classes, 0.05))
 
     gaps = [
         min(abs(f.score - found.score) for f in floats if np.hypot(*np.subtract(f.centre, found.centre)) < 15)
-        for found in detector.proposer.find(view, card.thresholds)
+        for found in detector.find(view)
     ]
     assert np.median(gaps) < 0.025
-    assert networks.multiply_adds_per_px(model) == card.multiply_adds_per_px
+    assert networks.multiply_adds_per_px() == card.multiply_adds_per_px
+    assert networks.head() == detector.bundle.parts["head.f32"]

@@ -27,7 +27,9 @@ def test_a_shipped_bundle_is_small_and_within_the_budget(film):
     card = load_bundle(shipped_path(film)).card
     assert card.film is film
     assert shipped_path(film).stat().st_size < 5_000_000
-    assert card.multiply_adds_per_px * STANDARD_FIELD_MM2 * 1e6 / card.um_per_px**2 <= 2e9
+    area_mm2 = 100 * STANDARD_FIELD_MM2
+    looks = card.performance.false_per_mm2_at(0) * area_mm2 * card.second_look.multiply_adds
+    assert card.multiply_adds_per_px * area_mm2 * 1e6 / card.um_per_px**2 + looks <= 70e9
 
 
 @pytest.mark.parametrize(
@@ -36,7 +38,7 @@ def test_a_shipped_bundle_is_small_and_within_the_budget(film):
         ({"parts": {NETWORK_FILE: None}}, "it has no model.tflite"),
         ({"parts": {NETWORK_FILE: b"not a network"}}, "cannot be run"),
         ({"parts": {NETWORK_FILE: bytes(MAX_BUNDLE_BYTES + 1)}}, "unpacks to more than"),
-        ({"card": CARD | {"format": 3}}, "model.json.format"),
+        ({"card": CARD | {"format": 4}}, "model.json.format"),
         ({"card": CARD | {"cell_thresholds": {}}}, "needs a threshold"),
         ({"card": CARD | {"stages": []}}, "does not have the outputs"),
     ],

@@ -28,8 +28,6 @@ TIME_HEADINGS = (
 FIELDS_TIMED = 10
 # A frame's time with the marking of its film as covered, which follows its detections and its storing.
 WITH_COVERING = "with covering"
-# A frame's time up to the first network's boxes, which is all that a sweep waits for.
-UP_TO_BOXES = "up to boxes"
 
 
 @dataclass(frozen=True)
@@ -94,7 +92,7 @@ class TimedModel:
         read = time.perf_counter()
         reader.commit(reading)
         total, covered = (read - started) * 1000, (time.perf_counter() - started) * 1000
-        return reading, {TOTAL: total, WITH_COVERING: covered, UP_TO_BOXES: total - reading.timings.second_look_ms}
+        return reading, {TOTAL: total, WITH_COVERING: covered}
 
     def cells(self, times: Times) -> list[str]:
         """A table row under TIME_HEADINGS."""

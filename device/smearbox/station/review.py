@@ -29,7 +29,7 @@ from smearbox.records.suspects import (
     undo_bulk,
 )
 from smearbox.station.case import Case, open_slide
-from smearbox.station.models.detectors import Models, look_again
+from smearbox.station.models.detectors import Models
 from smearbox.station.refusals import Refusal, RefusedError, found
 from smearbox.station.transactions import Transactions
 from smearbox.translations import N_
@@ -218,7 +218,7 @@ class Review:
             detector = self._models.detector_of(slide)
         if not (detector and field.picture) or (picture := self._pictures.read(field.picture)) is None:
             return add_mark(connection, field.id, box)
-        seen = look_again(detector, detector.look(picture, field.um_per_px), box)
+        seen = detector.look_at(detector.look(picture, field.um_per_px), box)
         suspect_id = add_mark(connection, field.id, box, seen.score)
         keep_look(connection, suspect_id, slide.base_sha256, seen.look)
         return suspect_id

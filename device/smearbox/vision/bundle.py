@@ -2,26 +2,27 @@
 
 import hashlib
 import io
+import json
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Final, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from smearbox.errors import SmearboxError
 from smearbox.exam.losses import LossModel
 from smearbox.exam.performance import Performance
 from smearbox.exam.terms import REFERENCE_CELL, Film, Label, LifeStage
+from smearbox.vision.bundle_upgrades import upgraded
 
 MAX_BUNDLE_BYTES = 32 * 2**20
-FORMAT: Final = 2
+FORMAT: Final = 3
 NETWORK_FILE, CARD_FILE = "model.tflite", "model.json"
 TRUNK_FILE, HEAD_FILE, REFERENCE_FILE = "second-look.tflite", "head.f32", "reference.bin"
-# What a film's network finds. Bundles of format 1 know only the first two.
+# What a film's network finds. It may leave out a thin film's white cells.
 CLASSES = {Film.THICK: (Label.PARASITE, Label.WBC), Film.THIN: (Label.PARASITE, Label.RBC, Label.WBC)}
 
 _Length = Annotated[float, Field(gt=0, le=1000)]
@@ -44,14 +45,33 @@ class Head(_Frozen):
     sigmoid_offsets: bool = False
 
 
+class SecondLookLayout(_Frozen):
+    """How the second network is used.
+
+    It sees a square of `side_um` around each parasite that the first scores `proposed_from` or more. Its features are
+    `pooled` from a slice of the rows and columns of each named grid. The final logit is the first network's times
+    `first_weight`, plus the head's. A stage is offered from a share of `stage_from`.
+    """
+
+    side_um: Annotated[float, Field(ge=2, le=50)]
+    side_px: Annotated[int, Field(ge=16, le=256)]
+    proposed_from: _Score
+    pooled: Annotated[dict[str, tuple[int, int | None]], Field(min_length=1)]
+    first_weight: float
+    stage_from: float = 0
+    species: tuple[str, ...] = ()
+    multiply_adds: float = 0
+
+
 class Layout(_Frozen):
-    """What a network's outputs mean."""
+    """What the networks' outputs mean."""
 
     film: Film
     classes: tuple[Label, ...]
     stages: tuple[LifeStage, ...]
     um_per_px: Annotated[float, Field(ge=0.05, le=1)]
     heads: Annotated[tuple[Head, ...], Field(min_length=1)]
+    second_look: SecondLookLayout | None = None
 
     @model_validator(mode="after")
     def _has_the_films_classes(self) -> Self:
@@ -61,51 +81,27 @@ class Layout(_Frozen):
 
 
 class Source(_Frozen):
-    """A set that the model was trained on, or the pretrained weights that it began from."""
+    """A set that the model was trained on, or the weights that it began from."""
 
     name: str
     credit: str
-    terms: str
-
-
-class SecondLookCard(_Frozen):
-    """How the second network is used.
-
-    It sees a square of `side_um` around each parasite that the first scores `proposed_from` or more. The final logit
-    is the first network's times `first_weight`, plus the head's. A stage is offered from a share of `stage_from`.
-    """
-
-    side_um: Annotated[float, Field(ge=2, le=50)]
-    side_px: Annotated[int, Field(ge=32, le=256, multiple_of=16)]
-    proposed_from: _Score
-    first_weight: float
-    stage_from: float
-    multiply_adds: float
-    trunk: Source
+    terms: str = "not stated"
 
 
 class Card(Layout):
     """The parasite's threshold is that of `performance`."""
 
-    format: Literal[1, 2]
+    format: Literal[3]
     cell_thresholds: dict[Label, _Score]
     performance: Performance
-    second_look: SecondLookCard | None = None
     multiply_adds_per_px: float
     recipe: dict[str, Any]
     training_sets: tuple[Source, ...]
+    started_from: Source | None = None
 
     @property
     def thresholds(self) -> dict[Label, float]:
         return {Label.PARASITE: self.performance.threshold} | self.cell_thresholds
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_1(cls, card: Any) -> Any:
-        match card:
-            case {"format": 1, "thresholds": {"parasite": parasite, **cells}, "performance": {**performance}}:
-                return card | {"cell_thresholds": cells, "performance": performance | {"threshold": parasite}}
-        return card
 
     @model_validator(mode="after")
     def _has_every_threshold(self) -> Self:
@@ -131,17 +127,6 @@ def shipped_path(film: Film) -> Path:
     return Path(__file__).parent.parent / "models" / f"{film}.zip"
 
 
-def with_losses(performance: Performance, film: Film) -> Performance:
-    """A performance that says what poor film takes from it. One of format 1 borrows that from the released model."""
-    return performance if performance.losses else replace(performance, losses=_released_losses(film))
-
-
-@cache
-def _released_losses(film: Film) -> LossModel:
-    stored = shipped_path(film).parent / "0.1.0" / f"{film}-losses.json"
-    return TypeAdapter(LossModel).validate_json(stored.read_bytes())
-
-
 def load_bundle(path: Path) -> Bundle:
     try:
         with path.open("rb") as file:
@@ -159,8 +144,8 @@ def load_bundle(path: Path) -> Bundle:
 
 
 def pack(card: Card, parts: Mapping[str, bytes]) -> bytes:
-    """A bundle's zip, in the present format. The same model gives the same bytes, and so the same hash."""
-    text = card.model_copy(update={"format": FORMAT}).model_dump_json(indent=1)
+    """A bundle's zip. The same model gives the same bytes, and so the same hash."""
+    text = card.model_dump_json(indent=1)
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         for name, part in [(CARD_FILE, text.encode()), *sorted(parts.items())]:
             archive.writestr(zipfile.ZipInfo(name), part, zipfile.ZIP_DEFLATED)
@@ -171,10 +156,13 @@ def unpack(content: bytes) -> Bundle:
     if len(content) > MAX_BUNDLE_BYTES:
         raise ValueError(f"it is larger than {MAX_BUNDLE_BYTES >> 20} MB")
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        card = Card.model_validate_json(_read(archive, CARD_FILE))
-        card = card.model_copy(update={"performance": with_losses(card.performance, card.film)})
+        card = Card.model_validate(upgraded(json.loads(_read(archive, CARD_FILE)), _shipped_losses))
         names = (NETWORK_FILE, *((TRUNK_FILE, HEAD_FILE, REFERENCE_FILE) if card.second_look else ()))
         return Bundle(card, {name: _read(archive, name) for name in names}, hashlib.sha256(content).hexdigest())
+
+
+def _shipped_losses(film: str) -> LossModel | None:
+    return load_bundle(shipped_path(Film(film))).card.performance.losses
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> bytes:

@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Self, cast
@@ -13,11 +13,11 @@ import numpy as np
 from smearbox.exam.terms import Label
 from smearbox.vision.bundle import HEAD_FILE, Bundle, BundleError, Layout
 from smearbox.vision.decode import Grids, decode
-from smearbox.vision.detection import Detection, Picture
+from smearbox.vision.detection import Box, Detection, Picture
 from smearbox.vision.matching import Mark, match
 from smearbox.vision.network import Int8Network, Network
 from smearbox.vision.normalise import WHITE, View, normalise
-from smearbox.vision.second_look import Opinion, SecondLook
+from smearbox.vision.second_look import SecondLook
 
 # Larger views are run in tiles, which bounds the network's memory. The margin is half of what one cell of a grid sees.
 _TILE_PX, _MARGIN_PX = 896, 64
@@ -39,18 +39,38 @@ class Proposer:
         return decode(grids, self.layout, view, min_scores)
 
 
-class Detector:
-    """A bundle, ready to run: the box, `scan` and training all run one through this. One thread at a time.
+class Finder:
+    """Both networks: the first proposes, and the second, if there is one, looks again. One thread at a time."""
 
-    A second look that is `trailing` runs beside the first network, and leaves it the other cores.
-    """
+    def __init__(self, proposer: Proposer, second_look: SecondLook | None) -> None:
+        self.proposer, self.second_look = proposer, second_look
 
-    def __init__(self, bundle: Bundle, *, threads: int = 1, trailing: bool = False) -> None:
+    def propose(self, view: View, min_scores: Mapping[Label, float]) -> list[Detection]:
+        """The cells from their `min_scores`, and every parasite that could reach its own in the end."""
+        if self.second_look:
+            min_scores = {**min_scores, Label.PARASITE: self.second_look.card.proposed_from}
+        return self.proposer.find(view, min_scores)
+
+    def decide(self, view: View, proposals: Sequence[Detection], min_scores: Mapping[Label, float]) -> list[Detection]:
+        """The proposals with their final scores, best first, as far as those reach `min_scores`."""
+        if self.second_look:
+            judged = self.second_look.judge(view, [found for found in proposals if found.label is Label.PARASITE])
+            proposals = [found for found in proposals if found.label is not Label.PARASITE] + judged
+        return sorted((found for found in proposals if found.score >= min_scores[found.label]), key=lambda d: -d.score)
+
+    def find(self, view: View, min_scores: Mapping[Label, float]) -> list[Detection]:
+        """Detections in the source's pixels, best first."""
+        return self.decide(view, self.propose(view, min_scores), min_scores)
+
+
+class Detector(Finder):
+    """A bundle, ready to run: the box, `scan` and training all run one through this."""
+
+    def __init__(self, bundle: Bundle, *, threads: int = 1) -> None:
         self.bundle = bundle
         network = Int8Network(bundle.network, threads=threads)
         _check_outputs(network, bundle.card)
-        self.proposer = Proposer(network, bundle.card)
-        self.second_look = SecondLook.of(bundle, threads=1 if trailing else threads)
+        super().__init__(Proposer(network, bundle.card), SecondLook.of(bundle))
 
     @property
     def network_ms(self) -> float:
@@ -66,51 +86,32 @@ class Detector:
     def look(self, picture: Picture, um_per_px: float) -> View:
         return normalise(picture, um_per_px, self.bundle.card.um_per_px)
 
-    def propose(self, view: View, min_scores: Mapping[Label, float]) -> list[Detection]:
-        """The cells from their `min_scores`, and every parasite that could reach its own in the end."""
-        if self.second_look:
-            min_scores = {**min_scores, Label.PARASITE: self.second_look.card.proposed_from}
-        return self.proposer.find(view, min_scores)
-
-    def decide(self, view: View, proposals: Iterable[Detection], min_scores: Mapping[Label, float]) -> list[Detection]:
-        """The proposals with their final scores, best first, as far as those reach `min_scores`."""
-        if second := self.second_look:
-            proposals = (
-                second.judge(second.crop(view, found), found).revise(found) if found.label is Label.PARASITE else found
-                for found in proposals
-            )
-        return sorted((found for found in proposals if found.score >= min_scores[found.label]), key=lambda d: -d.score)
-
-    def find(self, view: View, min_score: float | Mapping[Label, float] | None = None) -> list[Detection]:
-        """Detections in the source's pixels, best first: from `min_score`, or else from the bundle's thresholds."""
+    def find(self, view: View, min_scores: float | Mapping[Label, float] | None = None) -> list[Detection]:
+        """Detections in the source's pixels, best first: from `min_scores`, or else from the bundle's thresholds."""
         card = self.bundle.card
-        least = card.thresholds if min_score is None else min_score
-        min_scores = least if isinstance(least, Mapping) else dict.fromkeys(card.classes, least)
-        return self.decide(view, self.propose(view, min_scores), min_scores)
+        least = card.thresholds if min_scores is None else min_scores
+        return super().find(view, least if isinstance(least, Mapping) else dict.fromkeys(card.classes, least))
 
-    def look_at(self, view: View, pointed: Detection) -> tuple[float | None, Opinion | None]:
-        """The first score of the proposal at a place that a person pointed to, if there is one, and the second look.
+    def look_at(self, view: View, box: Box) -> Detection:
+        """What the model makes of a place that was pointed to. Its score is 0 if the model proposes nothing there.
 
-        With no proposal, the second look takes the place itself, and the least first score that it ever meets.
+        The second look then takes the place itself, with the least first score that it ever meets.
         """
+        card, pointed = self.bundle.card, Mark(Label.PARASITE, box)
         side, (x, y) = _POINTED_PX, np.divide(pointed.centre, view.source_px).astype(int).tolist()
         height, width = view.lit.shape
-        window = view.window(
-            max(min(x - side // 2, width - side), 0), max(min(y - side // 2, height - side), 0), side, side
+        left, top = max(min(x - side // 2, width - side), 0), max(min(y - side // 2, height - side), 0)
+        proposals = self.propose(view.window(left, top, side, side), dict.fromkeys(card.classes, _LEAST_POINTED_SCORE))
+        near = [
+            found for found, mark in match(proposals, [pointed], card.film, view.um_per_px / view.source_px[0]) if mark
+        ]
+        seen = (
+            near[0]
+            if near
+            else Detection(Label.PARASITE, card.second_look.proposed_from if card.second_look else 0, box)
         )
-        least = dict.fromkeys(self.bundle.card.classes, _LEAST_POINTED_SCORE)
-        near = match(
-            self.propose(window, least),
-            [Mark(Label.PARASITE, pointed.box)],
-            self.bundle.card.film,
-            view.um_per_px / view.source_px[0],
-        )
-        found = next((detection for detection, mark in near if mark), None)
-        first_score = found.score if found else None
-        if not (second := self.second_look):
-            return first_score, None
-        judged = found or replace(pointed, score=second.card.proposed_from)
-        return first_score, second.judge(second.crop(view, judged), judged)
+        (seen,) = self.decide(view, [seen], {Label.PARASITE: 0})
+        return replace(seen, box=box, score=seen.score if near else 0)
 
     def detect(self, picture: Picture, um_per_px: float, min_score: float | None = None) -> list[Detection]:
         return self.find(self.look(picture, um_per_px), min_score)
@@ -124,8 +125,8 @@ def _check_outputs(network: Network, layout: Layout) -> None:
         for kind, count in values.items()
         if count
     }
-    grids = network(np.full((side, side, 3), WHITE, np.uint8))
-    if {name: grid.shape for name, grid in grids.items()} != expected:
+    grids = network([np.full((side, side, 3), WHITE, np.uint8)])
+    if {name: grid.shape[1:] for name, grid in grids.items()} != expected:
         raise BundleError("The bundle's network does not have the outputs that its card describes.")
 
 
@@ -140,11 +141,11 @@ def _run_network(network: Network, layout: Layout, view: View) -> Grids:
         ),
     )
     if padded.shape[0] * padded.shape[1] <= _TILE_PX**2:
-        return network(padded)
+        return {name: grid for name, (grid,) in network([padded]).items()}
     grids = {}
     for (rows, kept_rows), (columns, kept_columns) in product(*(_tiles(side, step) for side in padded.shape[:2])):
         tile = padded[rows, columns]
-        for name, grid in network(tile).items():
+        for name, (grid,) in network([tile]).items():
             stride = tile.shape[0] // grid.shape[0]
             if name not in grids:
                 shape = padded.shape[0] // stride, padded.shape[1] // stride, grid.shape[2]

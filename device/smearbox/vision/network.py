@@ -1,6 +1,6 @@
 """Run a bundle's INT8 network under LiteRT."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import cv2
@@ -12,19 +12,21 @@ from smearbox.vision.decode import Grids
 from smearbox.vision.detection import Picture
 from smearbox.vision.normalise import NETWORK_INPUT
 
-# From transmittance, whose sides are multiples of the widest stride, to the heads' grids.
-Network = Callable[[Picture], Grids]
+# From pictures of transmittance, all of one size, to each output's grids: (pictures, rows, columns, values).
+Network = Callable[[Sequence[Picture]], Grids]
 
 
 class Int8Network:
+    """One thread at a time."""
+
     def __init__(self, model: bytes, *, threads: int = 1) -> None:
         self._model, self._threads = model, threads
         # Preparing an interpreter for a size costs more than running it, and a sweep alternates between a few sizes.
         self._sized = lru_cache(maxsize=6)(self._prepare)
 
-    def __call__(self, transmittance: Picture) -> Grids:
+    def __call__(self, pictures: Sequence[Picture]) -> Grids:
         try:
-            return self._sized(transmittance.shape)(transmittance)
+            return self._sized(pictures[0].shape)(pictures)
         except (ValueError, RuntimeError) as error:
             raise BundleError(f"The bundle's network cannot be run: {error}") from error
 
@@ -39,14 +41,19 @@ class Int8Network:
         interpreter.allocate_tensors()
         scale, zero = source["quantization"]
         codes = np.round(NETWORK_INPUT / scale + zero).clip(-128, 127).astype(np.int8)
+        entry, indices = interpreter.tensor(source["index"]), [output["index"] for output in outputs.values()]
 
-        def run(transmittance: Picture) -> Grids:
-            cv2.LUT(transmittance, codes, dst=interpreter.tensor(source["index"])()[0])
-            interpreter.invoke()
-            return {
-                name: (interpreter.get_tensor(output["index"])[0].astype(np.float32) - output["quantization"][1])
-                * output["quantization"][0]
-                for name, output in outputs.items()
-            }
+        def run(pictures: Sequence[Picture]) -> Grids:
+            answers = []
+            for picture in pictures:
+                cv2.LUT(picture, codes, dst=entry()[0])
+                interpreter.invoke()
+                answers.append([interpreter.get_tensor(index) for index in indices])
+            grids = {}
+            for (name, output), coded in zip(outputs.items(), zip(*answers, strict=True), strict=True):
+                grids[name] = grid = np.concatenate(coded, dtype=np.float32)
+                grid -= output["quantization"][1]
+                grid *= output["quantization"][0]
+            return grids
 
         return run

@@ -4,33 +4,31 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from smearbox.exam.terms import Label
-from smearbox.vision.bundle import HEAD_FILE, NETWORK_FILE, TRUNK_FILE
-from smearbox.vision.detector import Detector, Proposer
-from smearbox.vision.network import Int8Network
-from smearbox_train import networks
+from smearbox.vision.bundle import REFERENCE_FILE
+from smearbox.vision.detector import Detector
+from smearbox_train.bundling import detector_of
 from smearbox_train.datasets.fields import LabelledField
-from smearbox_train.quantizing import int8_network
+from smearbox_train.quantizing import int8_parts
 from smearbox_train.recipe import recipe_of
+from smearbox_train.reference import reference
 from smearbox_train.samples.batches import Material
 from smearbox_train.samples.scenes import NO_STAGE, PARASITE, Scene, Thing, load_scene, stage_index, touches
-from smearbox_train.second_look.crops import suspect_crops
-from smearbox_train.second_look.fitting import fitted_head
 from smearbox_train.training.trainer import Trainer
 
 # The clinic's own optics are in its pictures already, so the simulator is used less than in a full training.
 _TUNING = {
-    "learning_rate": 0.0008,
+    "learning_rate": 0.0015,
     "weight_decay": 0,
     "cheap_optics": 0.25,
     "stain_spread": 0.7,
     "contrastive_weight": 0,
 }
-_ROUNDS, _HEAD_CROPS_PER_STEP = 3, 2
+_ROUNDS = 3
 _MARKED_WEIGHT, _UNMARKED_WEIGHT = 1.0, 0.3
 
 
 def tune(former: Detector, weights: Path, fields: Sequence[LabelledField], steps: int) -> dict[str, bytes]:
-    """The new bundle's parts. The second look's trunk stays, so that the bundle's reference features still hold."""
+    """The new bundle's parts. Its reference suspects are the clinic's own, since the features have changed."""
     card, recipe = former.bundle.card, recipe_of(former.bundle.card)
     training = recipe.training.model_copy(update=_TUNING | {"steps": steps, "round_steps": -(-steps // _ROUNDS)})
     recipe = recipe.model_copy(update={"training": training})
@@ -42,13 +40,9 @@ def tune(former: Detector, weights: Path, fields: Sequence[LabelledField], steps
     trainer = Trainer(recipe, card, start_from=weights)
     for _ in trainer.rounds(material):
         pass
-    model = networks.build(recipe, card)
-    model.set_weights(trainer.average.get_weights())
-    parts = {**former.bundle.parts, NETWORK_FILE: int8_network(model, card, material, training)}
-    if (look := recipe.second_look) and former.second_look:
-        look = look.model_copy(update={"head_crops": _HEAD_CROPS_PER_STEP * steps})
-        crops = suspect_crops(material, Proposer(Int8Network(parts[NETWORK_FILE]), card), training, look)
-        parts[HEAD_FILE] = fitted_head(parts[TRUNK_FILE], crops, look, len(card.stages), former.second_look.head)
+    parts = int8_parts(trainer.result(), material, training)
+    if former.second_look:
+        parts[REFERENCE_FILE] = reference(detector_of(card, parts), [(field, None) for field in fields])
     return parts
 
 

@@ -58,7 +58,7 @@ def write_bundle(path: Path, content: bytes) -> None:
 
 
 def main() -> None:
-    if not all(map(find_spec, ("tensorflow", "matplotlib", "pycocotools", "yaml", "huggingface_hub", "safetensors"))):
+    if not all(map(find_spec, ("tensorflow", "matplotlib", "pycocotools", "yaml"))):
         raise SystemExit("smearbox-train needs the `train` extra. In a clone, run: pip install '.[train]'")
     # TensorFlow reads this when it is first imported.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -12,10 +12,9 @@ from smearbox_train.cli import data_option, write_bundle
 @click.option("--float-weights", type=click.Path(dir_okay=False, path_type=Path), help="Also save these, for adapt.")
 def quantize(run: Path, data: Path, out: Path | None, float_weights: Path | None) -> None:
     """Turn a trained run into an INT8 bundle, unless that costs accuracy."""
-    from smearbox_train import networks
     from smearbox_train.bundling import bundle_of
     from smearbox_train.training.runs import Run
 
     write_bundle(out or run / "model.zip", bundle_of(Run(run), data, click.echo))
     if float_weights:
-        networks.save_weights(Run(run).model(), float_weights)
+        Run(run).networks().save(float_weights)

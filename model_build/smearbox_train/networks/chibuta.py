@@ -7,9 +7,10 @@ import numpy as np
 from keras import KerasTensor, layers
 
 from smearbox.vision.bundle import Head
-from smearbox_train.networks.upsampling import repeat
+from smearbox_train.networks.layers import Convolutions, unfold
 from smearbox_train.recipe import RecipeError
 
+LEAK = 0.1
 _STEM, _BOTTLENECKS = 24, (32, 64, 96, 160)
 _STRIDES, _ANCHORS_PER_HEAD = (8, 16, 32), 3
 
@@ -30,38 +31,25 @@ def heads_for(box_sizes_um: Sequence[tuple[float, float]]) -> tuple[Head, ...]:
     )
 
 
-def body(picture: KerasTensor) -> tuple[KerasTensor, list[KerasTensor]]:
+def body(conv: Convolutions, picture: KerasTensor) -> tuple[KerasTensor, list[KerasTensor]]:
     """The deepest features, and those that the heads read, finest first."""
-    levels = [_finish(layers.Conv2D(_STEM, 3, 2, "same", use_bias=False)(picture))]
+    levels = [conv(picture, _STEM, stride=2)]
     for width in _BOTTLENECKS:
-        levels.append(_bottleneck(levels[-1], width))
+        levels.append(_bottleneck(conv, levels[-1], width))
     x = deepest = levels[-1]
-    features = [_separable(x, x.shape[-1])]
+    features = [_separable(conv, x)]
     for skip in (levels[-2], levels[-3]):
-        width = skip.shape[-1]
-        x = layers.Concatenate()([repeat(x), skip])
-        x = _pointwise(_depthwise(_pointwise(x, width)), width)
-        features.insert(0, _separable(x, width))
+        nearest_neighbours = unfold(layers.Concatenate()([x] * 4))
+        x = _separable(conv, conv(layers.Concatenate()([nearest_neighbours, skip]), skip.shape[-1], kernel=1))
+        features.insert(0, _separable(conv, x))
     return deepest, features
 
 
-def _bottleneck(x: KerasTensor, width: int) -> KerasTensor:
+def _bottleneck(conv: Convolutions, x: KerasTensor, width: int) -> KerasTensor:
     """1x1, 3x3 at stride 2 that doubles the channels, 1x1, then a residual 3x3 and 1x1."""
-    x = _pointwise(_depthwise(_pointwise(x, width // 2), stride=2, multiplier=2), width)
-    return layers.Add()([x, _separable(x, width)])
+    x = conv(conv.depthwise(conv(x, width // 2, kernel=1), stride=2, multiplier=2), width, kernel=1)
+    return layers.Add()([x, _separable(conv, x)])
 
 
-def _separable(x: KerasTensor, width: int) -> KerasTensor:
-    return _pointwise(_depthwise(x), width)
-
-
-def _pointwise(x: KerasTensor, width: int) -> KerasTensor:
-    return _finish(layers.Conv2D(width, 1, use_bias=False)(x))
-
-
-def _depthwise(x: KerasTensor, *, stride: int = 1, multiplier: int = 1) -> KerasTensor:
-    return _finish(layers.DepthwiseConv2D(3, stride, "same", depth_multiplier=multiplier, use_bias=False)(x))
-
-
-def _finish(x: KerasTensor) -> KerasTensor:
-    return layers.LeakyReLU(0.1)(layers.BatchNormalization(momentum=0.95)(x))
+def _separable(conv: Convolutions, x: KerasTensor) -> KerasTensor:
+    return conv(conv.depthwise(x), x.shape[-1], kernel=1)

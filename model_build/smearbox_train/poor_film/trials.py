@@ -126,12 +126,12 @@ class FaultBench:
 
     def _log_odds(self, sheet: Picture, boxes: NDArray[np.float64]) -> NDArray[np.float64]:
         """Of each parasite's final score. One that was not proposed has a very low one."""
-        card, least = self._card, self._card.thresholds | {Label.PARASITE: 0.05}
+        card, least = self._card, self._card.thresholds | {Label.PARASITE: 0.001}
         view, marks = self._detector.look(sheet, card.um_per_px), [Mark(Label.PARASITE, tuple(b)) for b in boxes]
         scores = dict.fromkeys(marks, 0.001)
-        for found, mark in match(self._detector.propose(view, least), marks, card.film, card.um_per_px):
+        for found, mark in match(self._detector.find(view, least), marks, card.film, card.um_per_px):
             if mark:
-                scores[mark] = self._detector.decide(view, [found], {Label.PARASITE: 0})[0].score
+                scores[mark] = found.score
         shares = np.clip(list(scores.values()), 1e-4, 1 - 1e-4)
         return cast(NDArray[np.float64], np.log(shares / (1 - shares)))
 

@@ -91,14 +91,14 @@ class Batches:
         targets = Targets(*map(np.stack, zip(*map(self._slots(side_px).targets, crops), strict=True)))
         cheap = rng.random(len(crops)) < self._training.cheap_optics
         targets.kinds[cheap, :, PARASITE] *= self._training.cheap_optics_recall
-        return network_inputs([self.photograph(*shot, rng) for shot in zip(crops, cheap, strict=True)]), targets
+        return network_inputs([self._photograph(*shot, rng) for shot in zip(crops, cheap, strict=True)]), targets
 
     def pictures(self, step: int) -> list[Picture]:
         """A batch's worth of transmittance, without targets."""
         rng = np.random.default_rng([self._training.seed, 3, step])
         side_px = self._training.crop_px[0]
         cheap = rng.random(self._training.batch) < self._training.cheap_optics
-        return [self.photograph(self._crop(side_px, 1, rng), each, rng) for each in cheap]
+        return [self._photograph(self._crop(side_px, 1, rng), each, rng) for each in cheap]
 
     def pairs(self, step: int) -> Floats:
         """Unaugmented regions through a good microscope, then the same regions through a low-cost one."""
@@ -106,7 +106,7 @@ class Batches:
         side_px, um_per_px = self._training.crop_px[0], self._layout.um_per_px
         good, cheap = [], []
         for _ in range(max(self._training.batch // 2, 2)):
-            places = Places([self._paired[rng.integers(len(self._paired))]]) if self._paired else self.some_set(rng)
+            places = Places([self._paired[rng.integers(len(self._paired))]]) if self._paired else self._some_set(rng)
             scene, centre = places.draw(0, rng)
             where = placing(np.eye(2), centre, (side_px * um_per_px / 2,) * 2)
             density = density_at(scene.transmittance, scene.um_per_px, where, side_px, um_per_px)
@@ -118,22 +118,22 @@ class Batches:
                 cheap.append(optics.through_good_optics(seen))
         return network_inputs(good + cheap)
 
-    def some_set(self, rng: Generator) -> Places:
+    def _some_set(self, rng: Generator) -> Places:
         return self._places[_weighted([weight for _, weight in self._places], rng)][0]
 
-    def graft(self, crop: Crop, rng: Generator) -> None:
+    def _graft(self, crop: Crop, rng: Generator) -> None:
         if self._donors:
             self._donors[_weighted([weight for _, weight in self._donors], rng)][0].graft(crop, rng)
 
     def _crop(self, side_px: int, stretch: float, rng: Generator) -> Crop:
         um_per_px = self._layout.um_per_px
-        scene, centre = self.some_set(rng).draw(self._training.hard_negatives, rng)
+        scene, centre = self._some_set(rng).draw(self._training.hard_negatives, rng)
         margin = 0.02 if rng.random() < _AT_EDGE else 0.2
         x, y = rng.uniform(margin, 1 - margin, 2) * side_px * um_per_px
         where: Matrix = placing(turn(rng, stretch * optics.scale_error(rng)), centre, (x, y))
         crop = cut(scene, where, side_px, um_per_px)
         if self._layout.film is Film.THIN and rng.random() < _OVERLAID:
-            scene, centre = self.some_set(rng).draw(0, rng)
+            scene, centre = self._some_set(rng).draw(0, rng)
             crop.overlay(cut(scene, placing(turn(rng, stretch), centre, (y, x)), side_px, um_per_px))
         if self._layout.film is Film.THIN and rng.random() < _CRENATED:
             crop.density = optics.crenate(crop.density, um_per_px, rng)
@@ -143,7 +143,7 @@ class Batches:
                 centre_px = cell.x / um_per_px, cell.y / um_per_px
                 crop.density = optics.fade(crop.density, centre_px, radius_um / um_per_px, rng)
         if rng.random() < self._training.grafts:
-            self.graft(crop, rng)
+            self._graft(crop, rng)
         if rng.random() < _SOILED:
             crop.density = optics.soil(crop.density, um_per_px, rng)
         if rng.random() < _AT_RIM:
@@ -152,7 +152,7 @@ class Batches:
             crop.things = [_seen_past(thing, inside_um, um_per_px) for thing in crop.things]
         return crop
 
-    def photograph(self, crop: Crop, cheap: bool, rng: Generator) -> Picture:
+    def _photograph(self, crop: Crop, cheap: bool, rng: Generator) -> Picture:
         density = crop.density
         if self._training.redyed and rng.random() < self._training.redyed:
             density = optics.redye(density, crop.cell_density, rng)

@@ -24,7 +24,7 @@ UNLABELLED_EDGE_UM = 4.5
 class Crop:
     """A square of optical density with its things, in micrometres from its corner.
 
-    `known` (rows, columns, kinds) is true where no thing means no object. `cell_density` is its scene's.
+    `known` (rows, columns, kinds) is true where no thing means no object. The rest is its scene's.
     """
 
     density: Floats
@@ -32,20 +32,16 @@ class Crop:
     things: list[Thing]
     known: NDArray[np.bool_]
     cell_density: Floats
+    uninfected: bool
 
     @property
     def side_um(self) -> float:
         return len(self.density) * self.um_per_px
 
-    def part(self, left: int, top: int, side_px: int) -> "Crop":
-        x, y, window = left * self.um_per_px, top * self.um_per_px, np.s_[top : top + side_px, left : left + side_px]
-        things = [thing._replace(x=thing.x - x, y=thing.y - y) for thing in self.things]
-        return Crop(self.density[window], self.um_per_px, things, self.known[window], self.cell_density)
-
     def overlay(self, other: "Crop") -> None:
         """Lay another piece of film on this one, as where a film is spread too thickly."""
         self.density, self.things = self.density + other.density, self.things + other.things
-        self.known = self.known & other.known
+        self.known, self.uninfected = self.known & other.known, self.uninfected and other.uninfected
 
 
 def turn(rng: Generator, zoom: float = 1.0) -> Matrix:
@@ -92,4 +88,4 @@ def cut(scene: Scene, placing_um: Matrix, side_px: int, um_per_px: float) -> Cro
             [[edge, edge, 1], [width - edge, edge, 1], [width - edge, height - edge, 1], [edge, height - edge, 1]]
         )
         cv2.fillConvexPoly(known, (inner @ placing_um.T / um_per_px).astype(np.int32), tuple(map(int, scene.known)))
-    return Crop(density, um_per_px, things, known.view(bool), scene.cell_density)
+    return Crop(density, um_per_px, things, known.view(bool), scene.cell_density, scene.uninfected)

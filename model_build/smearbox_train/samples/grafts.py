@@ -19,6 +19,7 @@ from smearbox_train.samples.crops import Crop, placing, turn, warp
 from smearbox_train.samples.scenes import (
     CELL,
     DENSITY_OF,
+    NO_SPECIES,
     NO_STAGE,
     PARASITE,
     WHITE_CELL,
@@ -44,6 +45,7 @@ class Graft(NamedTuple):
     infected: bool
     size_um: float
     stage: int = NO_STAGE
+    species: int = NO_SPECIES
 
 
 class Donor(Protocol):
@@ -98,7 +100,8 @@ class ThickScenes:
                 side = round((size_um * 1.2 + 2) / scene.um_per_px)
                 centre = thing.x / scene.um_per_px - 0.5, thing.y / scene.um_per_px - 0.5
                 patch = cv2.getRectSubPix(scene.transmittance, (side, side), centre)
-                _on_free_film(crop, Graft(_lifted(DENSITY_OF[patch]), scene.um_per_px, infected, size_um), rng)
+                graft = Graft(_lifted(DENSITY_OF[patch]), scene.um_per_px, infected, size_um, species=thing.species)
+                _on_free_film(crop, graft, rng)
 
 
 class ThinScenes:
@@ -224,7 +227,8 @@ def _deeply_stained(graft: Graft, rng: Generator) -> Graft:
 
 
 def _hosting(cell: Thing, graft: Graft) -> Thing:
-    return cell._replace(kind=PARASITE, status=Status.SURE if graft.infected else Status.ABSENT, stage=graft.stage)
+    status = Status.SURE if graft.infected else Status.ABSENT
+    return cell._replace(kind=PARASITE, status=status, stage=graft.stage, species=graft.species)
 
 
 def _parasite_radius_um(thing: Thing) -> float:
@@ -278,7 +282,7 @@ def _on_free_film(crop: Crop, graft: Graft, rng: Generator) -> None:
         zoom = rng.uniform(0.85, 1.2)
         _add(crop, graft, (x, y), zoom, rng.uniform(0.8, 1.25), rng)
         size_um = graft.size_um * zoom
-        crop.things.append(Thing(x, y, size_um, size_um, PARASITE, Status.SURE if graft.infected else Status.ABSENT))
+        crop.things.append(_hosting(Thing(x, y, size_um, size_um, PARASITE), graft))
 
 
 def _add(crop: Crop, graft: Graft, at_um: tuple[float, float], zoom: float, strength: float, rng: Generator) -> None:

@@ -1,7 +1,7 @@
 """Let the model look over its training fields: for what fools it, and for what nobody labelled."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from smearbox.exam.terms import Film, Label
 from smearbox.vision.detector import Proposer
@@ -14,12 +14,12 @@ _BELIEVED = {PARASITE: 0.85, CELL: 0.5, WHITE_CELL: 0.7}
 _UNMARKED_DOUBT = 0.3
 
 
-def mine(scenes: Sequence[Scene], proposer: Proposer, *, hard_from: float = _NOTICED[PARASITE]) -> None:
+def mine(scenes: Sequence[Scene], proposer: Proposer) -> None:
     """Set the hard negatives of one set's scenes, and their model-labelled things where labels are missing."""
     suspects: list[tuple[float, Thing, Scene]] = []
     for scene in scenes:
         scene.hard, scene.guessed = [], []
-        for score, thing in _unmarked_finds(scene, proposer, _NOTICED | {PARASITE: hard_from}):
+        for score, thing in _unmarked_finds(scene, proposer):
             if proposer.layout.film is Film.THIN and thing.kind == PARASITE and _may_be_skipped(thing, scene):
                 scene.guessed.append(thing._replace(status=Status.UNSURE))
             elif thing.kind == PARASITE and (scene.complete[PARASITE] or scene.missed):
@@ -39,9 +39,9 @@ def mine(scenes: Sequence[Scene], proposer: Proposer, *, hard_from: float = _NOT
             scene.hard += [thing] * math.ceil(12 * score**2)
 
 
-def _unmarked_finds(scene: Scene, proposer: Proposer, least: Mapping[int, float]) -> Iterator[tuple[float, Thing]]:
+def _unmarked_finds(scene: Scene, proposer: Proposer) -> Iterator[tuple[float, Thing]]:
     layout = proposer.layout
-    min_scores = {label: least[kind] for kind, label in enumerate(layout.classes)}
+    min_scores = {label: _NOTICED[kind] for kind, label in enumerate(layout.classes)}
     for found in proposer.find(scene.view(layout.um_per_px), min_scores):
         thing = Thing(*found.centre, *found.box[2:], layout.classes.index(found.label))
         # The sets that have white cells miss some of them. Those that have red cells do not.

@@ -18,7 +18,8 @@ from smearbox_train.datasets.fields import LabelledField, load_picture
 
 # Indices of a network's classes. CELL is what parasites are counted against, and only a thin film has the third.
 PARASITE, CELL, WHITE_CELL = KINDS = range(3)
-NO_STAGE = -1
+NO_STAGE = NO_SPECIES = -1
+SPECIES = ("falciparum", "vivax", "ovale", "malariae")
 # Scenes are kept this much finer than the working scale, so that turning a crop does not soften it.
 _OVERSAMPLING = 1.4
 DENSITY_OF = np.log(WHITE / np.arange(256).clip(4)).astype(np.float32)
@@ -41,6 +42,7 @@ class Thing(NamedTuple):
     kind: int
     status: Status = Status.SURE
     stage: int = NO_STAGE
+    species: int = NO_SPECIES
 
 
 @dataclass
@@ -122,7 +124,8 @@ def _thing(mark: Mark, kind: int, um_per_px: float, loose_boxes: bool, usual_sta
     status = Status.ABSENT if mark.rejected else Status.UNSURE if mark.unsure else status
     x, y, width, height = (value * um_per_px for value in (*mark.centre, *mark.box[2:]))
     stage = stage_index(mark.stage or usual_stage) if kind == PARASITE else NO_STAGE
-    return Thing(x, y, width, height, kind, status, stage)
+    species = SPECIES.index(mark.species) if mark.species in SPECIES else NO_SPECIES
+    return Thing(x, y, width, height, kind, status, stage, species)
 
 
 def _host_cells(things: list[Thing]) -> list[Thing]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from smearbox.vision.bundle import Layout
 from smearbox.vision.decode import Floats
 from smearbox_train.samples.crops import Crop
-from smearbox_train.samples.scenes import CELL, NO_STAGE, PARASITE, Status
+from smearbox_train.samples.scenes import CELL, NO_SPECIES, NO_STAGE, PARASITE, Status, Thing
 
 MAX_THINGS, BAG = 32, 12
 # Labels are not centred exactly, so a thing is found if any slot this near to its mark fires.
@@ -18,6 +18,7 @@ _HOST_CELL_MARGIN_UM = 1.0
 _MIN_BOX_UM = 3.5
 # So near to a crop's edge, too little of a thing shows to judge it. A red cell's parasite may lie off its centre.
 _EDGE_UM, _HOST_CELL_EDGE_UM = 0.7, 1.2
+_UNSTAGED_WEIGHT = 0.3
 
 
 class Targets(NamedTuple):
@@ -29,6 +30,9 @@ class Targets(NamedTuple):
     boxes: Floats  # (slots, 4)
     box_weights: Floats  # (slots,)
     stages: Floats  # (slots, stages): weighted one-hot
+    doubted: Floats  # (slots,): 1 where a parasite may have gone unlabelled
+    parasite: Floats  # (slots,): 1 where a peak has found a parasite, for the second look
+    sorts: Floats  # (slots, stages + species): what that parasite is, as far as its label says
 
 
 class Slots:
@@ -49,6 +53,7 @@ class Slots:
         self._columns, self._rows = centres_px.astype(int).T
         self._centres, self._cell_um = centres_px * layout.um_per_px, table[:, 2] * layout.um_per_px
         self._anchors, self._stages, self._kinds = table[:, 3:], len(layout.stages), len(layout.classes)
+        self._species = len(layout.second_look.species) if layout.second_look else 0
         self._anchored = len(np.unique(self._anchors, axis=0)) > 1
 
     def targets(self, crop: Crop) -> Targets:
@@ -60,6 +65,9 @@ class Slots:
             np.zeros((slots, 4), np.float32),
             np.zeros(slots, np.float32),
             np.zeros((slots, self._stages), np.float32),
+            np.full(slots, not crop.uninfected, np.float32),
+            np.zeros(slots, np.float32),
+            np.zeros((slots, self._stages + self._species), np.float32),
         )
         things = (thing for thing in crop.things if thing.kind < self._kinds)
         absent_first = sorted(things, key=lambda thing: (thing.status is not Status.ABSENT, thing.kind == CELL))
@@ -71,6 +79,7 @@ class Slots:
             body = max(float(size.min()) * 0.3, radius + 0.4)
             if thing.status is Status.ABSENT:
                 result.background[distance < body, thing.kind] = 1
+                result.doubted[distance < body] = 0
                 continue
             # An infected cell may be told by its parasite, wherever in the cell that lies.
             hosted = bool(self._stages) and thing.kind == PARASITE and thing.status is Status.SURE
@@ -86,6 +95,8 @@ class Slots:
                 whole = thing.kind == PARASITE and not hosted
                 shown = 1 if whole else min(max(inset / thing.width * 2, 0.5), 1) ** 2
                 result.bags[index], result.kinds[index, thing.kind] = np.resize(bag, BAG), shown
+                if thing.kind == PARASITE:
+                    self._mark_parasite(result, np.union1d(bag, np.flatnonzero(distance < body + 0.5)), thing)
             if thing.status is Status.SURE and inset > 0:
                 near = bag if self._anchored else np.flatnonzero(distance < body + 0.5)
                 result.boxes[near, :2] = offsets[near] / self._cell_um[near, None]
@@ -94,6 +105,17 @@ class Slots:
                 if thing.stage != NO_STAGE and self._stages and not doubtful:
                     result.stages[near, thing.stage] = 1 / len(near)
         return result
+
+    def _mark_parasite(self, targets: Targets, slots: NDArray[np.intp], thing: Thing) -> None:
+        """One whose stage nobody labelled is taught as equally like all, so that none is offered for its like."""
+        targets.parasite[slots], targets.sorts[slots] = 1, 0
+        if self._stages:
+            staged = np.arange(self._stages) == thing.stage
+            targets.sorts[slots, : self._stages] = (
+                _UNSTAGED_WEIGHT / self._stages if thing.stage == NO_STAGE else staged
+            )
+        if self._species and thing.species != NO_SPECIES:
+            targets.sorts[slots, self._stages + thing.species] = 1
 
     def _bag(self, distance: Floats, size: Floats, radius_um: float) -> NDArray[np.intp]:
         if self._anchored:

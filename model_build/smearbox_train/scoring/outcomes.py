@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from smearbox.exam.terms import Film, Label
 from smearbox.vision.bundle import Layout
 from smearbox.vision.detection import Detection
-from smearbox.vision.detector import Detector, Proposer
+from smearbox.vision.detector import Finder, Proposer
 from smearbox.vision.matching import Mark, match
 from smearbox.vision.normalise import View, normalise
 from smearbox_train.datasets.fields import Dataset, LabelledField, load_picture
@@ -41,7 +41,7 @@ class Examiner:
             picture = through_poor_optics(picture, field.scale, seed) if poor_optics else picture
             self.views.append(normalise(picture, field.scale, layout.um_per_px))
 
-    def examine(self, finder: Detector | Proposer) -> list[JudgedField]:
+    def examine(self, finder: Finder | Proposer) -> list[JudgedField]:
         min_scores = dict.fromkeys(self._layout.classes, MIN_SCORE)
         return [
             judge(field, self._layout.film, view.area_mm2, finder.find(view, min_scores))

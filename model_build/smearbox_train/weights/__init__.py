@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
-import keras
-
 from smearbox.exam.terms import Film
 from smearbox.vision.bundle import load_bundle, shipped_path
-from smearbox_train import networks
+from smearbox_train.networks import Networks
 from smearbox_train.recipe import recipe_of
 
 FOLDER = Path(__file__).parent
@@ -16,8 +14,8 @@ def shipped_weights(film: Film) -> Path:
     return FOLDER / f"{film}.npz"
 
 
-def shipped_model(film: Film) -> keras.Model:
+def shipped_networks(film: Film) -> Networks:
     card = load_bundle(shipped_path(film)).card
-    model = networks.build(recipe_of(card), card)
-    networks.load_weights(model, shipped_weights(film))
-    return model
+    networks = Networks(recipe_of(card), card)
+    networks.load(shipped_weights(film))
+    return networks

@@ -3,17 +3,14 @@
 import sqlite3
 import threading
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
 
-from smearbox.exam.terms import Film, Label
+from smearbox.exam.terms import Film
 from smearbox.records.bundles import InstalledBundles
 from smearbox.records.slides import Slide, bundles_of_open_slides, provide_slide
 from smearbox.station.refusals import Refusal, RefusedError
 from smearbox.vision.bundle import BundleError, load_bundle
-from smearbox.vision.detection import Box, Detection
 from smearbox.vision.detector import Detector
-from smearbox.vision.normalise import View
 
 # One for the slide on the stage, and one for a parked slide whose photos are being read.
 _OTHERS_IN_MEMORY = 2
@@ -89,11 +86,3 @@ class Models:
             with suppress(BundleError):
                 return Detector(load_bundle(path), threads=self._threads)
         return None
-
-
-def look_again(detector: Detector, view: View, box: Box) -> Detection:
-    """What a model makes of a place in a stored picture. Its score is 0 if the model proposes nothing there."""
-    pointed = Detection(Label.PARASITE, 1, box)
-    first_score, opinion = detector.look_at(view, pointed)
-    seen = opinion.revise(pointed) if opinion else replace(pointed, score=first_score or 0)
-    return seen if first_score else replace(seen, score=0)

@@ -28,7 +28,7 @@ from smearbox.records.learning import (
 from smearbox.records.pictures import Pictures
 from smearbox.records.suspects import find_suspect, keep_look
 from smearbox.station.bench.optics import Optics
-from smearbox.station.models.detectors import Models, look_again
+from smearbox.station.models.detectors import Models
 from smearbox.station.refusals import RefusedError
 from smearbox.station.transactions import Transactions
 from smearbox.translations import N_
@@ -231,7 +231,7 @@ class Learning:
         for (name, um_per_px), group in groupby(examples, lambda example: (example.picture, example.um_per_px)):
             if name and (picture := self._pictures.read(name)) is not None:
                 view = detector.look(picture, um_per_px)
-                looks = ((each, look_again(detector, view, each.box).look) for each in group)
+                looks = ((each, detector.look_at(view, each.box).look) for each in group)
                 seen += [(example, look) for example, look in looks if look]
         if seen:
             with self._transactions.transaction() as transaction:

@@ -9,7 +9,7 @@ from smearbox.records.fields import find_field
 from smearbox.records.pictures import Pictures
 from smearbox.records.slides import find_slide
 from smearbox.records.suspects import add_suspect, forget_unjudged, keep_look, remove_suspect, unjudged_suspects
-from smearbox.station.models.detectors import Models, look_again
+from smearbox.station.models.detectors import Models
 from smearbox.station.refusals import RefusedError, found
 
 
@@ -28,7 +28,7 @@ def judge_leftovers(database: Database, pictures: Pictures, models: Models) -> N
                 detector = models.detector_of(slide)
                 view = detector.look(found(pictures.read(found(field.picture))), field.um_per_px)
                 for sight in sights:
-                    seen, key = look_again(detector, view, sight.box), found(sight.object_key)
+                    seen, key = detector.look_at(view, sight.box), found(sight.object_key)
                     remove_suspect(connection, sight.suspect.id)
                     if seen.score >= slide.performance.threshold:
                         suspect_id = add_suspect(connection, field_id, seen, key)
