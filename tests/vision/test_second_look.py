@@ -53,7 +53,7 @@ def test_a_format_1_bundle_keeps_its_thresholds_and_is_written_with_each_once():
     bundle = load_bundle(path)
     assert bundle.card.thresholds == json.loads(zipfile.Path(path, CARD_FILE).read_text())["thresholds"]
     again = unpack(pack(bundle.card, bundle.parts)).card
-    assert (again.format, again.thresholds, list(again.cell_thresholds)) == (2, bundle.card.thresholds, [Label.RBC])
+    assert (again.format, again.thresholds, list(again.cell_thresholds)) == (3, bundle.card.thresholds, [Label.RBC])
 
 
 def test_white_cells_of_healthy_film_are_named_and_are_no_suspects(shared_data):
