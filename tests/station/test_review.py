@@ -26,6 +26,14 @@ def stored(box, key):
     return [suspect[key] for suspect in box.get("/fields/1")["suspects"]]
 
 
+@pytest.mark.parametrize(("confirmed", "finding"), [([], "incomplete"), ([1], "positive")])
+def test_the_box_gets_no_credit_for_parasites_that_only_the_reader_found(box, confirmed, finding):
+    box.decide(confirmed, "confirmed")
+    box.post("/fields/1/marks", x=0.9, y=0.9)
+    signed = box.sign(SLIDE, outcome="positive", species=["falciparum"], count_pending=True)
+    assert signed["results"][0]["box_finding"] == finding
+
+
 def test_the_models_stage_leaves_no_parasite_out_and_a_persons_does(box):
     box.decide([1, 2, 3, 4], "confirmed")
     assert (stored(box, "stage"), stored(box, "stage_hint")) == ([None] * 4, ["gametocyte"] * 4)

@@ -8,6 +8,7 @@ from datetime import datetime
 from smearbox.errors import SmearboxError
 from smearbox.exam.assessment import Assessment
 from smearbox.exam.density import Density
+from smearbox.exam.findings import Finding
 from smearbox.exam.limit import is_low_enough
 from smearbox.exam.objections import Objection, Query, objections, queries
 from smearbox.exam.signing import (
@@ -92,7 +93,8 @@ class Examinations:
         films, conclusion = _films(case), case.conclusion
         result = result_of(answers, films, case.result.result if case.result else None)
         density = reported_density(result, films, self._cells_per_ul(case.examination.patient, result.film))
-        finished = conclusion.density and not conclusion.density.provisional
+        box_finding = _finding_of_the_box(case)
+        finished = box_finding is conclusion.finding and conclusion.density and not conclusion.density.provisional
         return SignedResult(
             result,
             reader,
@@ -100,7 +102,7 @@ class Examinations:
             density=density,
             provisional_density=provisional_density(result, films, density, self._thresholds),
             detection_limit_per_ul=reported_limit(result, films),
-            box_finding=conclusion.finding if films else None,
+            box_finding=box_finding,
             box_per_ul=conclusion.density.per_ul if conclusion.density and finished else None,
             standard_fields=next((film.standard_fields for film in films if film.film is result.film), 0.0),
             models={each.slide.film: each.slide.bundle_sha256 for each in case.read_slides},
@@ -191,6 +193,14 @@ class Examinations:
 
 def _films(case: Case) -> list[Assessment]:
     return [slide.assessment for slide in case.read_slides]
+
+
+def _finding_of_the_box(case: Case) -> Finding | None:
+    """The box gets no credit for a positive whose every parasite the reader had to mark by hand."""
+    confirmed = [suspect for slide in case.read_slides for suspect in slide.tally.confirmed]
+    if confirmed and all(suspect.marked for suspect in confirmed):
+        return Finding.INCOMPLETE
+    return case.conclusion.finding if case.read_slides else None
 
 
 def _now(transaction: Transaction) -> datetime:
