@@ -112,7 +112,7 @@ class Station:
             transactions, database, pictures, models, self.thresholds, counter_on_stage=bench.counter_of
         )
         self.photos = Photos(transactions, counting, inbox, storage)
-        self.examinations = Examinations(transactions, self.thresholds, on_signed=self.learning.wake)
+        self.examinations = Examinations(transactions, self.thresholds, on_signed=self._after_signing)
         self.review = Review(transactions, pictures, models, self.thresholds)
         self.set_up = GuidedSetUp(transactions, bench, optics, self._viewfinder.take_still)
         self.staff = Staff(
@@ -259,6 +259,10 @@ class Station:
                     self._sweep(frame)
                 else:
                     self._preview(frame)
+
+    def _after_signing(self) -> None:
+        self.learning.wake()
+        self.photos.tidy()
 
     def _do_chores(self) -> None:
         if self._bench.mode is SlideMode.SWEEPING and self._viewfinder.fault:

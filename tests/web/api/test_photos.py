@@ -196,6 +196,17 @@ def test_a_restart_keeps_what_was_counted_and_no_file_that_was_waiting(tmp_path)
         assert Phone(box, slide).send(photos(Film.THIN, 0, 1))["slide"]["fields"] == 2
 
 
+def test_signing_deletes_that_slides_unread_files_with_their_exif_data(box, tmp_path):
+    slides = [box.start(code) for code in ("P-1", "P-2")]
+    for slide in slides:
+        Phone(box, slide).send(photos(Film.THICK, 0))
+    for slide, files_left in zip(slides, (1, 0), strict=True):
+        assert b"Secret" in stored_bytes(tmp_path)
+        box.sign(slide, outcome="invalid", method="eye", film="thick", reason="Washed off")
+        wait_for(lambda left=files_left: len(list((tmp_path / "data/incoming").iterdir())) == left)
+    assert b"Secret" not in stored_bytes(tmp_path)
+
+
 def test_files_that_a_phone_left_behind_are_deleted(box, tmp_path):
     Phone(box, box.start()).send(photos(Film.THICK, 0))
     assert list((tmp_path / "data/incoming").iterdir())

@@ -103,12 +103,17 @@ class Inbox:
         with self._lock:
             self._remove([upload for upload in self._uploads if upload.sender == sender and not upload.being_read])
 
-    def drop_stale(self) -> None:
-        """Delete what a phone has left behind. A phone that is still sending keeps all its files."""
+    def drop_stale(self, is_open: Callable[[int], bool]) -> None:
+        """Delete what a phone has left behind, and the files of slides that can no longer be counted.
+
+        A file still has its EXIF data, with the place where it was taken. A phone that is sending keeps all its files.
+        """
         # The station's worker calls this, and must not wait while a piece is written.
         if self._lock.acquire(blocking=False):
             try:
-                active = {u.sender for u in self._uploads if u.being_read or self._now_s() - u.touched_s < _KEPT_S}
+                recent = {u.sender for u in self._uploads if self._now_s() - u.touched_s < _KEPT_S}
+                active = {sender for sender in recent if is_open(sender.slide_id)}
+                active |= {upload.sender for upload in self._uploads if upload.being_read}
                 self._remove([upload for upload in self._uploads if upload.sender not in active])
             finally:
                 self._lock.release()

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from threading import Lock
@@ -122,7 +123,8 @@ class Photos:
             self._batches[sender] = [each for each in self._batches.get(sender, ()) if not each.done]
 
     def tidy(self) -> None:
-        self._inbox.drop_stale()
+        with suppress(StorageError):
+            self._inbox.drop_stale(self._is_open)
 
     def abandon(self) -> None:
         """Drop every file, read or not. After a restore, their slides' ids may be other patients'."""
@@ -133,6 +135,11 @@ class Photos:
     def close(self) -> None:
         self.abandon()
         self._reading.shutdown(cancel_futures=True)
+
+    def _is_open(self, slide_id: int) -> bool:
+        with self._transactions.read() as connection, suppress(RefusedError):
+            return bool(open_slide(connection, slide_id))
+        return False
 
     def _slide_of(self, sender: Sender) -> Slide:
         if self._storage.fault:
