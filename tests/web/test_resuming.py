@@ -118,9 +118,7 @@ def test_a_phone_keeps_a_half_typed_patient_through_the_end_of_its_session(box, 
     phone.goto(box.url)
     sign_in()
     phone.get_by_label("Patient code").fill("OPD-12")
-    with phone.expect_response(lambda response: response.status == 401):
-        box.clock.advance(timedelta(minutes=16))
-    phone.get_by_role("button", name="Start thick film").tap()
+    box.clock.advance(timedelta(minutes=16))
     sign_in()
     phone.get_by_text("This is not saved yet").wait_for()
     assert phone.get_by_label("Patient code").input_value() == "OPD-12"

@@ -53,6 +53,14 @@ def test_a_result_leaves_the_screen_and_a_half_filled_form_waits_for_its_reader(
         phone.wait_for_load_state()
 
 
+def test_a_half_filled_result_waits_too(box, phone):
+    phone.goto(f"{box.url}/examinations/{enter(box.database, 'GRACE')}/sign")
+    phone.get_by_label("No malaria parasites seen").check()
+    leave_lying(box, phone)
+    sign_in(phone)
+    expect(phone.get_by_label("No malaria parasites seen")).to_be_checked()
+
+
 def test_out_of_the_boxs_reach_the_page_is_covered_until_the_box_vouches_for_its_reader(box, phone):
     phone.context.set_offline(True)
     phone.clock.fast_forward("16:00")

@@ -1,4 +1,4 @@
-// On every page: buttons that post to the API and then move on, the menu, and a refused form's first error.
+// On every page: buttons that post to the API and then move on, touched forms, the menu, and a form's first error.
 
 import { post } from "./api.js";
 
@@ -11,6 +11,11 @@ for (const button of document.querySelectorAll("[data-post]")) {
     else button.disabled = false;
   });
 }
+
+const touch = (input) => input.form?.toggleAttribute("data-touched", true);
+document.addEventListener("input", ({ target }) => touch(target));
+// On a slow phone, the typing may have begun before this script.
+if (document.activeElement.matches("input") && document.activeElement.value) touch(document.activeElement);
 
 const menu = document.querySelector(".menu");
 document.addEventListener("click", (event) => (menu.open &&= menu.contains(event.target)));

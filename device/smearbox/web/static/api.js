@@ -29,7 +29,7 @@ export async function clearPage() {
   if (clearing) return;
   clearing = document.querySelector("main").hidden = true;
   const form = document.querySelector("form[data-touched]") ?? unsavedForm();
-  if (form?.method === "post") {
+  if (form?.matches("[method=post]")) {
     const body = new URLSearchParams(new FormData(form));
     await ask("/session/unsent", { method: "POST", headers: { "X-CSRFToken": csrfToken }, body });
   }

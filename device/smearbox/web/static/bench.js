@@ -109,7 +109,6 @@ function connectControls() {
   drawMap(element("map"));
 }
 
-document.addEventListener("input", (event) => (event.target.form.dataset.touched = ""));
 // Loading the page again would cancel the way to the slide that this form has just started.
 document.addEventListener("submit", (event) => (event.target.dataset.touched = ""));
 if (element("press")) connectControls();

@@ -20,7 +20,6 @@ async function check() {
   backOnline();
 }
 
-document.addEventListener("input", ({ target }) => target.form?.toggleAttribute("data-touched", true));
 document.addEventListener("visibilitychange", check);
 addEventListener("pageshow", check);
 setInterval(check, EVERY_MS);
