@@ -103,7 +103,7 @@ class Footage:
         self._sources = [(source, error) for source, error in listed if source not in self.live_clips]
 
     def has_room_to_read(self, picture: Picture, um_per_px: float) -> bool:
-        area_mm2 = picture.shape[0] * picture.shape[1] * um_per_px**2 / 1e6
+        area_mm2: float = picture.shape[0] * picture.shape[1] * um_per_px**2 / 1e6
         return picture.nbytes + _READING_BYTES_PER_MM2 * (area_mm2 - _USUAL_FIELD_MM2) <= self.most_bytes
 
     def states_a_scale(self) -> bool:
