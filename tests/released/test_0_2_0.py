@@ -36,7 +36,7 @@ def test_a_data_folder_is_whole_and_its_half_read_slides_go_on_with_their_own_mo
 def test_a_backup_is_whole_and_waiting_proposals_whose_model_is_lost_go_to_the_reader(tmp_path):
     with opened(RELEASED, "backup-small", tmp_path) as box:
         assert_whole(box, EXAMINATIONS, all_pictures=False)
-        assert box.slide["counts"]["parasite"] >= BY_CODE["HALF-THICK"]["slides"][0]["counts"]["parasite"] - 2
+        assert box.slide["counts"]["parasite"] == WAITING["counts"]["parasite"] + WAITING["unjudged"]
         finish(box, box.slide)
 
 
@@ -44,9 +44,16 @@ def test_what_was_learnt_is_fitted_again_for_todays_model_from_the_stored_pictur
     with opened(RELEASED, "data-folder", tmp_path) as box:
         learning = box.station.learning.state(Film.THICK, 60)
         assert (learning.parasites, learning.look_alikes) == (10, 8)
-        camera = learning
+        (camera,) = learning.sources
         # Whether the new head is used is for its own trial to say.
         assert camera.failing or camera.in_use.base_sha256 == load_bundle(shipped_path(Film.THICK)).sha256
+
+
+def test_its_photos_and_imports_keep_their_sources(tmp_path):
+    with opened(RELEASED, "data-folder", tmp_path) as box:
+        take_up(box, BY_CODE["IMPORTED"])
+        finish(box, box.slide)
+        assert [each.kind for each in box.station.learning.state(Film.THIN).sources] == ["camera", "folders", "phone"]
 
 
 def test_its_shipped_bundle_serves_as_a_clinics_own(tmp_path):

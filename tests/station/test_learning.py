@@ -5,16 +5,19 @@ A planted look-alike has a reference parasite's features and a telltale pattern,
 
 import hashlib
 
+import cv2
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+from smearbox.cli import main
 from smearbox.exam.terms import Film
 from smearbox.records.pictures import give_up_pictures
 from smearbox.vision.bundle import HEAD_FILE, load_bundle, shipped_path, unpack
 from smearbox.vision.learning import Examples, Failing, learn
 from smearbox.vision.second_look import SecondLook, logit
 from staff import Visitor, restore
-from stations import running, touring_camera
+from stations import UM_PER_PX, running, touring_camera, wait_for
 
 SHIPPED = load_bundle(shipped_path(Film.THICK))
 SECOND, THRESHOLD = SecondLook.of(SHIPPED), SHIPPED.card.performance.threshold
@@ -41,12 +44,40 @@ def box(tmp_path):
         yield box
 
 
-def read_and_sign(box, *, no="rejected", yes="confirmed", manner="one-by-one", looking=False, **result):
+def by_camera(box):
     slide = box.start(f"P-{box.station.slides.next_serial()}")
-    box.press_until(slide, lambda now: now["counts"]["parasite"] >= 10)
+    return box.press_until(slide, lambda now: now["counts"]["parasite"] >= 10)
+
+
+def two_pictures(seed):
+    camera = touring_camera(seed=seed, parasites_per_ul=40_000)
+    return {f"{number}.png": cv2.imencode(".png", camera.still())[1].tobytes() for number in range(2)}
+
+
+def by_phone(box, phone="one"):
+    slide = box.start(f"P-{box.station.slides.next_serial()}")
+    photos = f"/slides/{slide['id']}/photos"
+    for name, content in two_pictures(slide["id"]).items():
+        box.client.put(f"/api{photos}/{name}?phone={phone}", data=content)
+    box.post(f"{photos}/read?phone={phone}", 202, um_per_px=UM_PER_PX)
+    return wait_for(lambda: not (report := box.get(f"{photos}?phone={phone}"))["reading"] and report)["slide"]
+
+
+def by_import(box):
+    data_dir, serial = box.database.path.parent, box.station.slides.next_serial()
+    (folder := data_dir.parent / f"{data_dir.name}-study-{serial}" / f"P-{serial}").mkdir(parents=True)
+    for name, content in two_pictures(serial).items():
+        (folder / name).write_bytes(content)
+    options = "--film", "thick", "--um-per-px", UM_PER_PX, "--data-dir", data_dir
+    assert CliRunner().invoke(main, list(map(str, ["import", folder.parent, *options]))).exit_code == 0
+    return box.get(f"/examinations/{serial}")["slides"][0]
+
+
+def read_and_sign(box, read=by_camera, *, no="rejected", yes="confirmed", manner="one-by-one", looking=False, **result):
+    slide = read(box)
     suspects = box.suspects(slide)[:10]
-    lessons = planted(every_second(10), slide["id"])
-    for suspect, features, first, parasite in zip(suspects, *vars(lessons).values(), strict=True):
+    examples = planted(every_second(10), slide["id"])
+    for suspect, features, first, parasite in zip(suspects, *vars(examples).values(), strict=True):
         with box.database.write() as connection:
             values = float(first), features.astype("<f2").tobytes(), suspect
             connection.execute("UPDATE looks SET first_score = ?, features = ? WHERE suspect_id = ?", values)
@@ -91,8 +122,8 @@ def test_a_reader_who_inverts_every_answer_teaches_nothing():
 def test_a_clinic_that_rejects_a_species_cannot_blind_the_box_to_it():
     species = sorted(set(ROWS["species"]) - {b""})[-1]
     rows = np.tile(np.flatnonzero(REFERENCE.parasite), 4)
-    lessons = Examples(REFERENCE.features[rows], REFERENCE.first_scores[rows], ROWS["species"][rows] != species)
-    candidate = learn(SECOND, THRESHOLD, lessons, lessons, SECOND.head)
+    examples = Examples(REFERENCE.features[rows], REFERENCE.first_scores[rows], ROWS["species"][rows] != species)
+    candidate = learn(SECOND, THRESHOLD, examples, examples, SECOND.head)
     assert (candidate.rank > candidate.rank_in_use, candidate.failing) == (True, Failing.FORGETS)
 
 
@@ -191,9 +222,9 @@ def test_after_a_new_set_up_it_proves_itself_again(tmp_path):
         assert in_use(box) != SHIPPED.sha256
     with running(tmp_path, touring_camera(parasites_per_ul=40_000), um_per_px=0.161) as box:
         assert in_use(box) == SHIPPED.sha256
-        assert box.station.learning.state(Film.THICK).checked_on == 0
+        assert box.station.learning.state(Film.THICK).sources[0].checked_on == 0
         read_and_sign(box)
-        assert box.station.learning.state(Film.THICK, 30).in_use.slides == 2
+        assert box.station.learning.state(Film.THICK, 30).sources[0].in_use.slides == 2
 
 
 def test_another_bundle_learns_from_the_pictures_of_earlier_decisions(box, tmp_path):
@@ -220,3 +251,21 @@ def test_the_limit_is_said_to_be_unchecked_until_thirty_own_parasites(box):
             box.decide([suspect], "confirmed")
         box.sign(slide, outcome="positive", species=["falciparum"], method="eye")
     assert not says_so()
+
+
+@pytest.mark.parametrize(("read", "title"), [(by_phone, "The phone of examination 2"), (by_import, "Imported folders")])
+def test_photos_and_imports_teach_their_own_source_alone(box, read, title):
+    read_and_sign(box, read)
+    read_and_sign(box, read)
+    learnt = in_use(box)
+    assert learnt != SHIPPED.sha256
+    assert read(box)["bundle_sha256"] == learnt
+    assert by_phone(box, "another")["bundle_sha256"] == by_camera(box)["bundle_sha256"] == SHIPPED.sha256
+    camera, other = box.station.learning.state(Film.THICK).sources
+    assert (camera.checked_on, other.checked_on > 0, title in box.client.get(MODELS).text) == (0, True, True)
+
+    read_and_sign(box)
+    assert in_use(box) == by_camera(box)["bundle_sha256"] != learnt
+    assert unpack(box.client.get(f"/api/models/thick.zip?sha256={learnt}").data).sha256 == learnt
+    box.client.post(f"{MODELS}/thick/unlearn", data={"in_use": learnt})
+    assert box.client.get(f"/api/models/thick.zip?sha256={learnt}").status_code == 404

@@ -14,7 +14,7 @@ _ON_SIGHT = "(manner = 'one-by-one' OR (manner = 'bulk' AND shown))"
 # The signed slides of real film whose decisions can be believed. A result that goes against its slide's decisions
 # puts them in doubt. A control is read again and again, and only its last reading is taken.
 _TEACHING_SLIDES = f"""
-    SELECT slides.id, set_up, unlearnt, base_sha256 FROM slides
+    SELECT slides.id, slides.examination_id, set_up, unlearnt, base_sha256 FROM slides
     CROSS JOIN examinations ON examinations.id = slides.examination_id JOIN results ON results.id = result_id
     WHERE slides.film = :film AND NOT simulated AND outcome != 'invalid'
       AND (outcome != 'negative') = EXISTS (
@@ -77,6 +77,13 @@ def teaching_slides(connection: sqlite3.Connection, film: Film) -> list[Teaching
     return [TeachingSlide(row["id"], row["set_up"]) for row in rows if not row["unlearnt"]]
 
 
+def teaching_set_ups(connection: sqlite3.Connection, film: Film) -> dict[str, int]:
+    """The set-ups that have had a slide of this film to learn from, with the serial of the last one, newest first."""
+    query = f"""SELECT set_up, max(examination_id) FROM ({_TEACHING_SLIDES}) WHERE set_up NOT NULL
+                GROUP BY set_up ORDER BY max(id) DESC"""
+    return dict(map(tuple, connection.execute(query, {"film": film})))
+
+
 def examples_of(connection: sqlite3.Connection, slide_id: int, base_sha256: str) -> list[StoredExample]:
     rows = connection.execute(
         f"""SELECT suspects.id, verdict = 'confirmed', first_score, features, picture, um_per_px,
@@ -128,8 +135,9 @@ def undo_head(connection: sqlite3.Connection, learnt: LearntHead) -> None:
     connection.execute("UPDATE learnt_heads SET undone = 1 WHERE sha256 = ?", (learnt.sha256,))
     former = head_in_force(connection, learnt.base_sha256, learnt.set_up)
     connection.execute(
-        "UPDATE slides SET unlearnt = 1 WHERE film = ? AND id > ? AND id <= ?",
-        (learnt.film, former.last_slide_fitted if former else 0, learnt.last_slide_proved),
+        """UPDATE slides SET unlearnt = 1 WHERE film = :film AND id > :before
+           AND id <= iif(set_up = :set_up, :last_slide_proved, :last_slide_fitted)""",
+        asdict(learnt) | {"before": former.last_slide_fitted if former else 0},
     )
 
 

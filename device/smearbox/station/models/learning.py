@@ -1,6 +1,7 @@
 """Learning from the readers' decisions, in a thread of its own, and what an administrator does about it."""
 
 import logging
+import sqlite3
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,6 +23,7 @@ from smearbox.records.learning import (
     is_learning_on,
     own_scores,
     switch_learning,
+    teaching_set_ups,
     teaching_slides,
     undo_head,
 )
@@ -29,7 +31,8 @@ from smearbox.records.pictures import Pictures
 from smearbox.records.suspects import find_suspect, keep_look
 from smearbox.station.bench.optics import Optics
 from smearbox.station.models.detectors import Models
-from smearbox.station.refusals import RefusedError
+from smearbox.station.refusals import RefusedError, found
+from smearbox.station.sources import Source, SourceKind
 from smearbox.station.transactions import Transactions
 from smearbox.translations import N_
 from smearbox.vision.bundle import HEAD_FILE, Bundle, pack, unpack
@@ -46,20 +49,34 @@ _Taught = list[tuple[TeachingSlide, Examples]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class LearningState:
-    """What a film's model has learnt. `failing` is why the latest attempt is not used.
+class SourceLearning:
+    """What is in use for one source, which last taught with the examination `serial`.
 
-    `parasites` and `look_alikes` are the decisions that it learns from, and `checked_on` counts those parasites
-    by which the box checks its own sensitivity.
+    `failing` is why its latest correction is not used, and `checked_on` counts the parasites by which the box checks
+    its own sensitivity there.
     """
+
+    kind: SourceKind
+    serial: int | None
+    in_use: LearntHead | None
+    failing: Failing | None
+    checked_on: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearningState:
+    """What a film's model has learnt from the decisions on `parasites` and `look_alikes`. The camera comes first."""
 
     possible: bool = False
     on: bool = False
-    in_use: LearntHead | None = None
-    failing: Failing | None = None
     parasites: int = 0
     look_alikes: int = 0
-    checked_on: int = 0
+    sources: tuple[SourceLearning, ...] = ()
+
+    @property
+    def heads(self) -> dict[str, LearntHead]:
+        """Those in use, by their hashes."""
+        return {source.in_use.sha256: source.in_use for source in self.sources if source.in_use}
 
 
 class Learning:
@@ -68,7 +85,8 @@ class Learning:
     def __init__(self, transactions: Transactions, pictures: Pictures, models: Models, optics: Optics) -> None:
         self._transactions, self._pictures, self._models, self._optics = transactions, pictures, models, optics
         self._rounds: dict[Film, LearningState] = {}
-        self._tried: dict[Film, object] = {}
+        # What each film and set-up was last tried on, and why that failed.
+        self._tried: dict[tuple[Film, str], tuple[object, Failing | None]] = {}
         self._asked = self._answered = 0
         self._stopping = False
         self._changed = threading.Condition()
@@ -100,22 +118,28 @@ class Learning:
                 self._rounds.get(film, LearningState()),
                 possible=base.second_look is not None,
                 on=is_learning_on(connection, film),
-                in_use=head_in_force(connection, base.bundle.sha256, self._optics.set_up),
-                checked_on=len(own_scores(connection, film, base.bundle.sha256, self._optics.set_up)),
+                sources=tuple(
+                    SourceLearning(
+                        kind=Source(set_up).kind,
+                        serial=serial,
+                        in_use=head_in_force(connection, base.bundle.sha256, set_up),
+                        failing=self._tried.get((film, set_up), (None, None))[1],
+                        checked_on=len(own_scores(connection, film, base.bundle.sha256, set_up)),
+                    )
+                    for set_up, serial in self._set_ups(connection, film).items()
+                ),
             )
 
-    def bundle_file(self, film: Film) -> bytes:
-        """The model that the next slide gets, with all that the slides signed so far have taught it."""
-        learnt = self.state(film, _PATIENCE_S).in_use
+    def bundle_file(self, film: Film, sha256: str | None = None) -> bytes:
+        """The model with all that the slides signed so far have taught it: the one named, or else the first in use."""
+        heads = self.state(film, _PATIENCE_S).heads
+        learnt = found(heads.get(sha256)) if sha256 else next(iter(heads.values()), None)
         return _with_head(self._models.detector(film).bundle, learnt.head) if learnt else self._models.file(film)
 
     def undo(self, film: Film, sha256: str, *, by: str) -> bool:
-        """Take back what was learnt last, if that is still `sha256`. So a second tap does not go back twice."""
+        """Take back what a source learnt last, if that is still `sha256`. So a second tap does not go back twice."""
         with self._transactions.transaction() as transaction:
-            learnt = head_in_force(
-                transaction.connection, self._models.detector(film).bundle.sha256, self._optics.set_up
-            )
-            if learnt is None or learnt.sha256 != sha256:
+            if (learnt := self.state(film, 0).heads.get(sha256)) is None:
                 return False
             undo_head(transaction.connection, learnt)
             transaction.audit(by, N_("Undid what the model had learnt"), sha256[:12])
@@ -148,29 +172,44 @@ class Learning:
                 self._changed.notify_all()
                 self._changed.wait_for(lambda: self._asked != self._answered)
 
+    def _set_ups(self, connection: sqlite3.Connection, film: Film) -> dict[str, int | None]:
+        """The sources that can still give slides. A camera's earlier set-ups cannot."""
+        taught, camera = teaching_set_ups(connection, film), self._optics.set_up
+        others = {set_up: serial for set_up, serial in taught.items() if Source(set_up).kind is not SourceKind.CAMERA}
+        return {**({camera: taught.get(camera)} if camera else {}), **others}
+
     def _learn(self, film: Film) -> None:
-        base, set_up = self._models.detector(film), self._optics.set_up
+        base = self._models.detector(film)
         with self._transactions.read() as connection:
-            on, in_use = is_learning_on(connection, film), head_in_force(connection, base.bundle.sha256, set_up)
+            on, set_ups = is_learning_on(connection, film), self._set_ups(connection, film)
         if not (on and base.second_look):
             return
         taught = self._taught(film, base.bundle)
-        verdicts = [(slide.id, examples.parasite.tolist()) for slide, examples in taught]
-        if self._tried.get(film) == (this_round := (base.bundle.sha256, set_up, in_use, verdicts)):
+        verdicts = [parasite for _, examples in taught for parasite in examples.parasite.tolist()]
+        self._rounds[film] = LearningState(parasites=verdicts.count(True), look_alikes=verdicts.count(False))
+        for set_up in set_ups:
+            self._try(base, set_up, *_split(taught, set_up))
+
+    def _try(self, base: Detector, set_up: str, later: _Taught, earlier: _Taught) -> None:
+        """Fit a head to the earlier slides, and put it in force for this set-up if it proves itself on the later."""
+        bundle, second = base.bundle, found(base.second_look)
+        with self._transactions.read() as connection:
+            in_use = head_in_force(connection, bundle.sha256, set_up)
+        key, verdicts = (bundle.card.film, set_up), [(s.id, each.parasite.tolist()) for s, each in later + earlier]
+        this_round = bundle.sha256, in_use, verdicts
+        if self._tried.get(key, (None, None))[0] == this_round:
             return
-        parasites, decisions = sum(sum(each) for _, each in verdicts), sum(len(each) for _, each in verdicts)
         failing = None
-        later, earlier = _split(taught, set_up)
         if earlier and (in_use is None or earlier[0][0].id > in_use.last_slide_fitted):
-            second, fitted, proof = base.second_look, _joined(earlier), _joined(later)
+            fitted, proof = _joined(earlier), _joined(later)
             head_in_use = second.with_head(in_use.head).head if in_use else second.head
-            candidate = learn(second, base.bundle.card.performance.threshold, fitted, proof, head_in_use)
+            candidate = learn(second, bundle.card.performance.threshold, fitted, proof, head_in_use)
             if not (failing := candidate.failing):
                 head = candidate.head.astype("<f4").tobytes()
                 learnt = LearntHead(
-                    sha256=unpack(_with_head(base.bundle, head)).sha256,
-                    film=film,
-                    base_sha256=base.bundle.sha256,
+                    sha256=unpack(_with_head(bundle, head)).sha256,
+                    film=bundle.card.film,
+                    base_sha256=bundle.sha256,
                     set_up=set_up,
                     head=head,
                     slides=len(earlier),
@@ -181,10 +220,9 @@ class Learning:
                     rank=candidate.rank,
                     rank_unlearnt=candidate.rank_unlearnt,
                 )
-                if not self._adopt(learnt, [slide for slide, _ in taught], in_use):
+                if not self._adopt(learnt, [slide for slide, _ in later + earlier], in_use):
                     return
-        self._rounds[film] = LearningState(failing=failing, parasites=parasites, look_alikes=decisions - parasites)
-        self._tried[film] = this_round
+        self._tried[key] = this_round, failing
 
     def _adopt(self, learnt: LearntHead, slides: Sequence[TeachingSlide], in_use: LearntHead | None) -> bool:
         """Put a head in force, unless an undo, an amendment or a restore has overtaken its round."""
@@ -244,11 +282,11 @@ class Learning:
 
 def _split(taught: _Taught, set_up: str) -> tuple[_Taught, _Taught]:
     """The fewest latest slides of this set-up that can prove a head, and all before them, if there are enough."""
-    for count, (slide, _) in enumerate(taught[:-1], start=1):
-        if slide.set_up != set_up:
-            break
-        if _joined(taught[:count]).has_enough_of_each:
-            return (taught[:count], taught[count:]) if _joined(taught[count:]).has_enough_of_each else ([], [])
+    own = [each for each in taught if each[0].set_up == set_up]
+    for count, (slide, _) in enumerate(own, start=1):
+        if _joined(own[:count]).has_enough_of_each:
+            earlier = [each for each in taught if each[0].id < slide.id]
+            return (own[:count], earlier) if earlier and _joined(earlier).has_enough_of_each else ([], [])
     return [], []
 
 

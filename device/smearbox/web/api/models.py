@@ -1,6 +1,6 @@
 """The models in use, with all that the box has learnt."""
 
-from flask import Blueprint, Response
+from flask import Blueprint, Response, request
 from flask.typing import ResponseReturnValue
 
 from smearbox.exam.terms import Film
@@ -14,4 +14,5 @@ blueprint = Blueprint("models_api", __name__, url_prefix="/api/models")
 @administrator
 def bundle(film: str) -> ResponseReturnValue:
     headers = {"Content-Disposition": f"attachment; filename={film}.zip"}
-    return Response(services().station.learning.bundle_file(Film(film)), headers=headers, mimetype="application/zip")
+    content = services().station.learning.bundle_file(Film(film), request.args.get("sha256"))
+    return Response(content, headers=headers, mimetype="application/zip")
