@@ -95,8 +95,6 @@ def _into_host_cells(parasites: Floats, cells: Floats) -> Floats:
     own_cells[:, _CLASS] = 1
     hosts, best = np.unique(hosts[hosted], return_index=True)
     inside = parasites[hosted][best]
-    # Between the cell's centre and the parasite's own, which keeps a ring on the rim well within the box.
-    cells[hosts, _CENTRE] = (cells[hosts, _CENTRE] + inside[:, _CENTRE]) / 2
     inside[:, _BOX] = cells[hosts, _BOX]
     cells[hosts, _SCORE] = np.maximum(cells[hosts, _SCORE], inside[:, _SCORE])
     return np.concatenate([inside, alone, cells, own_cells])
