@@ -25,8 +25,6 @@ def show(serial: int) -> ResponseReturnValue:
 @blueprint.route("/sign", methods=["GET", "POST"])
 def sign(serial: int) -> ResponseReturnValue:
     if request.method != "POST":
-        # The reader is done with this slide, and may put another on before signing.
-        services().station.slides.doubt(serial)
         case = services().case(serial)
         return _sign_page(case, ResultForm.suggested(case))
     form = ResultForm(request.form)
