@@ -11,7 +11,7 @@ from smearbox_train.samples.targets import Targets
 
 # Parasites are what matters, and cells are easy.
 _KIND_WEIGHTS = (1.0, 0.4, 0.2)
-_BOX_WEIGHT, _STAGE_WEIGHT, _LOOK_SORT_WEIGHT = 0.5, 0.3, 0.7
+_BOX_WEIGHT, _STAGE_WEIGHT = 0.5, 0.3
 _TEMPERATURE = 0.1
 
 
@@ -48,7 +48,7 @@ def look_loss(logits: tf.Tensor, places: tf.Tensor, targets: Targets, doubt: flo
     logit = logits[:, 0]
     false = (1 - parasite) * background * _undoubted(logit, doubt * doubted) * tf.nn.softplus(logit)
     mistaken = -tf.reduce_sum(sorts * tf.nn.log_softmax(logits[:, 1:]), 1)
-    return tf.reduce_mean(parasite * tf.nn.softplus(-logit) + false + _LOOK_SORT_WEIGHT * mistaken)
+    return tf.reduce_mean(parasite * tf.nn.softplus(-logit) + false + _STAGE_WEIGHT * mistaken)
 
 
 def projection_head(channels: int) -> keras.Model:
