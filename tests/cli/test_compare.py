@@ -118,7 +118,7 @@ def test_each_reference_has_its_own_columns_and_figures(figures):
 
 
 def test_every_slide_is_accounted_for(run, tmp_path):
-    results = "code,result\n1,pos\n01,POS\n2,pos\n2,neg\n3,invalid\n4,\n5,neg\n,pos\n7,hidden\n8,neg\n1/226,neg\n"
+    results = "code,result\n---,\n1,pos\n01,POS\n2,pos\n2,neg\n3,invalid\n4,\n5,neg\n,pos\n7,hidden\n8,neg\n1/226,neg\n"
     done = run(results, "code,result\n1,pos\n2,pos\n3,pos\n4,neg\n6,pos\n7,neg\n8,not done\n12/26,neg\n", "--json")
     found = json.loads(done.stdout)
     assert {code: row["result against reference result"] for code, row in spreadsheet(tmp_path).items()} == {
@@ -131,7 +131,7 @@ def test_every_slide_is_accounted_for(run, tmp_path):
     }
     assert sum(found["flow"].values()) == found["slides"] == 11
     assert (part(found["sensitivity"]), part(found["sensitivity_with_undecided"])) == ((1, 1), (1, 2))
-    assert "2: rows 4 5 of results.csv" in done.stderr
+    assert "2: rows 5 6 of results.csv" in done.stderr
     assert "4, 7, 6, 12/26" in page(tmp_path)
 
 
@@ -152,6 +152,7 @@ def test_every_slide_is_accounted_for(run, tmp_path):
         ("Slide ID,Patient ID,result\nA1,7,pos\n", "could hold the codes"),
         ("code,HIV result\nA1,pos\n", "“HIV result” is not known"),
         ("code,result\nB1,pos\n", "No code is in both sheets"),
+        ("code,result\n,pos\n", "The column of codes is empty"),
         ("name,result\nA1,pos\n", "no column headed code"),
     ],
 )

@@ -53,6 +53,23 @@ def test_a_study_becomes_examinations_with_scans_counts_while_the_daemon_runs(st
         box.sign(slide, outcome="positive", species=["falciparum"], count_pending=True)
 
 
+def test_a_study_goes_from_pictures_to_a_comparison(study):
+    reference, scanned, exported = (study.parent / name for name in ("reference.csv", "scan.csv", "register.csv"))
+    reference.write_text("Slide,Microscopy,Density\nP-01,Pf,300000\nP-02,Pf,300000\n")
+    smearbox("scan", study, "--film", "thin", "--slides", "--threads", "1", "--csv", scanned)
+    unreviewed = json.loads(smearbox("compare", scanned, reference, "--json").stdout)
+    assert (unreviewed["sensitivity"], unreviewed["in_stated_interval"]["of"]) == (None, 2)
+    bring_in(study)
+    with running(study.parent / "data") as box:
+        (slide,) = box.get("/examinations/1")["slides"]
+        box.decide(box.suspects(slide)[:2], "confirmed")
+        box.sign(slide, outcome="positive", species=["falciparum"], count_pending=True)
+        exported.write_bytes(box.client.get("/reports/register.csv").data)
+    found = json.loads(smearbox("compare", exported, reference, "--json").stdout)
+    assert [(each["sensitivity"]["count"], each["flow"]["no-result"]) for each in found["comparisons"]] == [(1, 1)] * 2
+    assert found["models"]["thin_model"] == {slide["bundle_sha256"]: 1}
+
+
 def test_a_second_import_adds_only_what_is_new(study):
     later = shutil.move(study / "p1/1.png", study.parent)
     bring_in(study)

@@ -60,7 +60,8 @@ _TESTS = {
 # Alone, these head a column of names.
 _PEOPLE = {Test.MICROSCOPY: r"read(er|ing)?|microscopist[ea]?|lect(eur|ure)|leit(or|ura)", Test.BOX: r"(smear)?box"}
 _FILLERS = re.compile(
-    r"malaria|paludisme|palu|plasmodium|parasit(es?|as?|os?|aire|aria)|asexual|p|per|par|por|of|by|d[aeou]?|la|l|teste?"
+    r"mal|mps?|malaria|paludisme|palu|plasmodium|parasit(es?|as?|os?|aire|aria)|asexual"
+    r"|p|per|par|por|of|by|d[aeou]?|la|l|teste?"
     r"|blood|slide|film|detection|standard|nested|light|epaisse|espessa|final|real|time"
 )
 _ORDINAL = re.compile(r"\d|[abc]|first|second|third|1st|2nd|3rd")

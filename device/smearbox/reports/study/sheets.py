@@ -21,7 +21,7 @@ from smearbox.reports.study.headings import (
     is_code,
     sources_in,
 )
-from smearbox.tables import Limits, TableRow, read_named_table
+from smearbox.tables import Limits, TableRow, plain_word, read_named_table
 
 LIMITS = Limits(rows=250_000, size_bytes=64 * 2**20)
 
@@ -75,7 +75,11 @@ def read_sheet(name: str, content: bytes, chosen: str = "") -> Sheet:
             "simulated" in map(row.__getitem__, details["purpose"]),
         )
         for row, each in zip(table.rows, readings, strict=True)
+        # With neither a code nor a result, it is a row of units or a rule.
+        if any(each) or plain_word(row[CODE])
     ]
+    if not any(row.code for row in rows):
+        raise SheetError("The column of codes is empty.")
     used = {heading for source in sources for heading in source.columns.values()}
     unread = [*table.other_headings, *(each for each in headings if each not in used and not detail(each))]
     return Sheet(name, sources, rows, details["model"], unread)
