@@ -10,6 +10,7 @@ from smearbox.exam.findings import Finding, finding, needs_review, rules_out_ase
 from smearbox.exam.limit import detection_limit_per_ul
 from smearbox.exam.own_check import PARASITES_TO_CHECK
 from smearbox.exam.sample import sample_in_force
+from smearbox.exam.species import unlike_falciparum
 from smearbox.exam.tally import Suspect, Tally
 from smearbox.exam.terms import STANDARD_FIELD_MM2, Film, LifeStage
 from smearbox.exam.thresholds import DEFAULTS, Thresholds
@@ -36,6 +37,7 @@ class Assessment:
     best: tuple[Suspect, ...]
     sample: tuple[Suspect, ...]
     check_by_eye: bool
+    unlike_falciparum: bool
     needs_review: bool
     rules_out_asexual: bool
     limit_checked: bool
@@ -85,6 +87,7 @@ def assess(tally: Tally, thresholds: Thresholds = DEFAULTS) -> Assessment:
         best=tally.best(thresholds.review_size),
         sample=sample_in_force(tally, thresholds) if tally.asexual else (),
         check_by_eye=0 < len(tally.confirmed) <= thresholds.few_confirmed,
+        unlike_falciparum=unlike_falciparum(tally.asexual),
         needs_review=needs_review(tally, thresholds),
         limit_checked=len(tally.own_scores) >= PARASITES_TO_CHECK,
         film_quality=film_quality(tally),

@@ -27,6 +27,7 @@ class Suspect:
     """A possible parasite. `marked` is one that the detector missed and the reader pointed out.
 
     A `near_miss` scored under the threshold. It is offered for review, and is to every rule what a mark is.
+    `other_species` is how likely the model finds it to be no P. falciparum, if it is a parasite.
     """
 
     id: int
@@ -35,6 +36,7 @@ class Suspect:
     verdict: Verdict | None = None
     marked: bool = False
     near_miss: bool = False
+    other_species: float | None = None
     lot: bytes = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:

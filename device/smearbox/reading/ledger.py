@@ -64,7 +64,9 @@ class Ledger:
         field_id, ids = store(kept) if store else (self.fields, [seen.key for seen in kept])
         self.add_field(field_id, reading.new_area_mm2, cells_in(reading, self._film), reading.wrong_scale, reading.cues)
         for seen, suspect_id in zip(kept, ids, strict=True):
-            self.add_sight(field_id, seen.key, Suspect(suspect_id, seen.detection.score, near_miss=self.misses(seen)))
+            found = seen.detection
+            suspect = Suspect(suspect_id, found.score, near_miss=self.misses(seen), other_species=found.other_species)
+            self.add_sight(field_id, seen.key, suspect)
         return kept
 
     def misses(self, seen: Sighting) -> bool:

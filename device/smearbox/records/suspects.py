@@ -48,6 +48,7 @@ class StoredSuspect:
                 verdict and Verdict(verdict),
                 bool(row["marked"]),
                 bool(row["near_miss"]),
+                row["other_species"],
             ),
             row["field_id"],
             row["object_key"],
@@ -64,9 +65,9 @@ def add_suspect(
     connection: sqlite3.Connection, field_id: int, found: Detection, object_key: int, *, near_miss: bool = False
 ) -> int:
     (suspect_id,) = connection.execute(
-        """INSERT INTO suspects (field_id, object_key, score, x, y, width, height, stage_hint, near_miss)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
-        (field_id, object_key, found.score, *found.box, found.stage, near_miss),
+        """INSERT INTO suspects (field_id, object_key, score, x, y, width, height, stage_hint, near_miss, other_species)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
+        (field_id, object_key, found.score, *found.box, found.stage, near_miss, found.other_species),
     ).fetchone()
     return int(suspect_id)
 

@@ -15,10 +15,14 @@ Box = tuple[float, float, float, float]
 
 @dataclass(frozen=True, slots=True)
 class Look:
-    """What lies behind a parasite's final score: the first network's score, and the second one's features."""
+    """What lies behind a parasite's final score: the first network's score, and the second one's features.
+
+    `other_species` is the share that a thick film's model gives to the species other than P. falciparum.
+    """
 
     first_score: float
     features: NDArray[np.float32]
+    other_species: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +32,10 @@ class Detection:
     box: Box
     stage: LifeStage | None = None
     look: Look | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def other_species(self) -> float | None:
+        return self.look.other_species if self.look else None
 
     @property
     def centre(self) -> tuple[float, float]:

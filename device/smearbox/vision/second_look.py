@@ -18,6 +18,7 @@ from smearbox.vision.normalise import WHITE, View, resample
 
 # The crops that are judged together, which bounds the memory that a crowded picture takes.
 _BATCH = 64
+_FALCIPARUM = "falciparum"
 
 
 class SecondLook:
@@ -63,21 +64,20 @@ class SecondLook:
         """For each row of features, how likely each stage is."""
         return _softmax(self._logits(features)[:, 1 : 1 + len(self._stages)])
 
-    def species_shares(self, features: Floats) -> Floats:
-        """For each row of features, how likely each of the card's species is."""
-        return _softmax(self._logits(features)[:, 1 + len(self._stages) :])
-
     def _judge(self, view: View, proposals: Sequence[Detection]) -> list[Detection]:
         features = self._features([self.crop(view, proposal) for proposal in proposals])
-        firsts = np.array([logit(proposal.score) for proposal in proposals])
-        scores = sigmoid(self.card.first_weight * firsts + self._logits(features)[:, 0]).tolist()
+        logits, firsts = self._logits(features), np.array([logit(proposal.score) for proposal in proposals])
+        scores = sigmoid(self.card.first_weight * firsts + logits[:, 0]).tolist()
         stages: list[LifeStage | None] = [None] * len(proposals)
         if self._stages:
             shares = self.stage_shares(features).tolist()
             stages = [self._stages[row.index(max(row))] if max(row) >= self.card.stage_from else None for row in shares]
+        others: list[float | None] = [None] * len(proposals)
+        if _FALCIPARUM in (species := self.card.species):
+            others = (1 - _softmax(logits[:, -len(species) :])[:, species.index(_FALCIPARUM)]).tolist()
         return [
-            Detection(proposal.label, score, proposal.box, stage, Look(proposal.score, row))
-            for proposal, score, stage, row in zip(proposals, scores, stages, features, strict=True)
+            Detection(proposal.label, score, proposal.box, stage, Look(proposal.score, row, other))
+            for proposal, score, stage, row, other in zip(proposals, scores, stages, features, others, strict=True)
         ]
 
     def _logits(self, features: Floats) -> Floats:

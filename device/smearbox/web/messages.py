@@ -149,6 +149,8 @@ def advice(assessment: Assessment) -> str:
         text = f"{gettext(_STEPS[step] if step is Step.POOR_FILM else too_late)} {gettext(_HINDRANCES[hindrance])}"
     else:
         text = gettext(_STEPS[step], **numbers)
+    if assessment.unlike_falciparum:
+        text = f"{text.rstrip('.')}. {gettext('These do not look like falciparum: check the thin film.')}"
     return str(text)
 
 
