@@ -150,7 +150,8 @@ def advice(assessment: Assessment) -> str:
     else:
         text = gettext(_STEPS[step], **numbers)
     if assessment.unlike_falciparum:
-        text = f"{text.rstrip('.')}. {gettext('These do not look like falciparum: check the thin film.')}"
+        prompt = gettext("These do not look like falciparum: check the thin film.")
+        text = f"{text.rstrip('.')}. {prompt}"
     return str(text)
 
 

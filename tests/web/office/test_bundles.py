@@ -79,7 +79,7 @@ def test_a_model_that_misses_the_clinics_parasites_cannot_be_installed(box):
 
 
 def test_a_file_that_is_no_working_model_cannot_be_installed(box):
-    for content in (b"not a zip", bundle()[:-40], bundle(b"no network"), bundle(format=3), bundle(stages=["ring"])):
+    for content in (b"not a zip", bundle()[:-40], bundle(b"no network"), bundle(format=4), bundle(stages=["ring"])):
         trial, _ = offer(box, content)
         assert (trial.status_code, "cannot be used as a model" in trial.text) == (422, True)
     assert reads_the_next_slide(box) == SHIPPED.sha256
