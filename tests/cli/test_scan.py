@@ -74,6 +74,7 @@ def test_json_lines_give_each_field_and_then_their_sum(tmp_path, film, cell, per
     assert (total.pop("review_sensitivity") is None) == (film is Film.THIN)
     for key in ("detection_limit_per_ul", "hindrance", "film_faults", "stain_strength"):
         del total[key]
+    assert total.pop("near_misses") <= (24 - total["counts"]["parasite"] if film == "thin" else 0)
     assert total == {
         "type": "slide",
         "film": film,
