@@ -9,7 +9,7 @@ import pytest
 from rules import examine_many, share_interrupted, share_looked_at_early
 from smearbox.exam.advice import Step
 from smearbox.exam.assessment import assess
-from smearbox.exam.density import cells_to_count
+from smearbox.exam.density import cells_to_count, is_crowded
 from smearbox.exam.performance import OperatingPoint, Performance
 from smearbox.exam.tally import FieldCount, Suspect, Tally, Verdict
 from smearbox.exam.terms import STANDARD_FIELD_MM2, Film
@@ -110,7 +110,15 @@ def test_a_doubt_in_the_sample_keeps_the_density_provisional():
 def test_crowding_is_judged_after_the_reviews_correction(one_real_in, step):
     film = tally(suspects(500), cells=60, standard_fields=5, performance=FALLIBLE)
     film = decide(film, film.best(1), lambda _: CONFIRMED)
-    assert (assess(film).advice.step, assess(film).density.at_least) == (Step.REVIEW_SAMPLE, False)
+    assert (assess(film).advice.step, is_crowded(film, DEFAULTS)) == (Step.REVIEW_SAMPLE, False)
     film = decide(film, film.sample(24), lambda suspect: REJECTED if suspect.id % one_real_in else CONFIRMED)
     assert (assess(film).advice.step, assess(film).density.at_least) == (step, step is Step.COUNT_ON_THIN)
     assert cells_to_count(film, DEFAULTS) == 200
+
+
+def test_a_doubt_outside_the_sample_holds_a_positive_back_too():
+    film = tally(suspects(150, CONFIRMED), cells=200)
+    doubted = next(suspect for suspect in film.best(24) if suspect not in film.sample(24))
+    assert assess(film).advice.step is Step.SIGN_POSITIVE
+    held = assess(decide(film, [doubted], lambda _: UNSURE))
+    assert (held.advice.step, held.final_density) == (Step.SETTLE_UNSURE, None)

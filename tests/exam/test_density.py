@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from smearbox.exam.assessment import assess
-from smearbox.exam.density import alert_percent, cells_to_count, plain_density, suspect_density
+from smearbox.exam.density import alert_percent, cells_to_count, plain_density, suspect_density, true_suspects
 from smearbox.exam.intervals import poisson, share
 from smearbox.exam.tally import FieldCount, Suspect, Tally, Verdict
 from smearbox.exam.terms import Film, LifeStage
@@ -109,7 +109,7 @@ def test_before_the_sample_high_scores_outweigh_the_usual_false_rate():
     def guessed(found):
         film = tally(found, cells=210, standard_fields=100, performance=FALLIBLE)
         film = decide(film, film.best(1), lambda _: CONFIRMED)
-        return round(assess(film).density.parasites * 0.8), cells_to_count(film, DEFAULTS)
+        return round(true_suspects(film, DEFAULTS).value), cells_to_count(film, DEFAULTS)
 
     assert guessed(suspects(100, score=0.8) + suspects(60, score=0.6, first_id=100)) == (160, 200)
     assert guessed(suspects(16, score=0.8) + suspects(144, score=0.6, first_id=100)) == (1, 500)
@@ -196,3 +196,12 @@ def test_following_an_earlier_tally_changes_nothing(fields, kept, changed):
 def test_impossible_thresholds_are_refused_by_name(wrong):
     with pytest.raises(ThresholdError, match=next(iter(wrong))):
         Thresholds(**wrong)
+
+
+@pytest.mark.parametrize(("confirmed", "percent", "at_least"), [(1, 0.02, True), (23, 0.46, True), (24, 6, False)])
+def test_a_figure_that_no_decisions_bear_out_counts_the_confirmed_parasites_alone(confirmed, percent, at_least):
+    film = tally(suspects(300), cells=5000, film=Film.THIN)
+    density = assess(decide(film, film.best(confirmed), lambda _: CONFIRMED)).density
+    assert (density.percent, density.at_least) == (pytest.approx(percent), at_least)
+    assert alert_percent(density, DEFAULTS) == (None if at_least else 4)
+    assert density.high_percent > 6

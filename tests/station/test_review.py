@@ -9,6 +9,7 @@ from registers import enter, store_field
 from smearbox.exam.terms import Film
 from smearbox.exam.thresholds import Thresholds
 from smearbox.records.database import migrate, schema_scripts
+from smearbox.records.reviewed import confirmed_crops
 from stations import running, touring_camera
 
 SLIDE = {"id": 1, "serial": 1}
@@ -92,6 +93,41 @@ def test_a_bulk_decision_that_a_result_rests_on_stays(box):
     bulk = box.decide([1, 2], "confirmed")["bulk"]
     box.sign(SLIDE, outcome="positive", species=["falciparum"], count_pending=True)
     assert box.post(f"/decisions/{bulk}/undo", 409)["code"] == "evidence"
+
+
+def test_a_released_positive_keeps_a_parasite_and_the_pictures_that_it_was_released_with(box):
+    box.decide([1, 2], "confirmed")
+    box.sign(SLIDE, outcome="positive", species=["falciparum"], count_pending=True)
+    box.decide([1], "rejected", was="confirmed")
+    assert box.decide([2], "rejected", was="confirmed", status=409)["code"] == "evidence"
+    assert stored(box, "verdict")[:2] == ["rejected", "confirmed"]
+    assert len(confirmed_crops(box.database, box.pictures, 1, limit=6)) == 2
+
+
+def test_naming_a_stage_confirms_the_suspect(box):
+    box.post("/suspects/1/stage", stage="gametocyte")
+    assert box.decide([1, 2, 3, 4], "rejected", status=409)["code"] == "changed"
+    box.post("/suspects/2/stage", stage=None)
+    assert stored(box, "verdict") == ["confirmed", None, None, None]
+
+
+def test_a_stage_that_was_named_before_that_confirmed_it_is_not_lost():
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
+        migrate(connection, schema_scripts()[:13])
+        connection.executescript("""
+            INSERT INTO examinations (patient_code, purpose, simulated, reader, open)
+                VALUES ('P-1', 'diagnosis', 0, 'Ama', 1), ('P-2', 'diagnosis', 0, 'Ama', 0);
+            INSERT INTO slides (examination_id, film, bundle_sha256, performance)
+                SELECT id, 'thick', '', '' FROM examinations ORDER BY id;
+            INSERT INTO fields (slide_id, area_mm2, cells, width, height, um_per_px, other_objects)
+                SELECT id, 0, 0, 0, 0, 0, '[]' FROM slides ORDER BY id;
+            INSERT INTO suspects (field_id, stage, verdict, score, x, y, width, height) VALUES
+                (1, 'gametocyte', NULL, 1, 0, 0, 1, 1), (1, 'ring', 'rejected', 1, 0, 0, 1, 1),
+                (1, NULL, NULL, 1, 0, 0, 1, 1), (2, 'ring', NULL, 1, 0, 0, 1, 1);
+        """)
+        migrate(connection)
+        verdicts = [verdict for (verdict,) in connection.execute("SELECT verdict FROM suspects ORDER BY id")]
+    assert verdicts == ["confirmed", "rejected", None, None]
 
 
 def test_of_the_stages_of_schema_4_only_those_that_must_be_a_persons_stay_theirs():

@@ -9,7 +9,7 @@ from smearbox.exam.density import cells_to_count, is_crowded, may_be_crowded
 from smearbox.exam.film_quality import Hindrance, latest_hindrance, main_hindrance
 from smearbox.exam.findings import has_negative_area
 from smearbox.exam.intervals import chance_of_at_least, poisson
-from smearbox.exam.limit import detection_limit_per_ul, is_low_enough, standard_fields_for_limit
+from smearbox.exam.limit import detection_limit_per_ul, is_low_enough, standard_fields_for_limit, stated_limit
 from smearbox.exam.sample import sample_in_force
 from smearbox.exam.tally import Tally, Verdict, unreviewed, unsure
 from smearbox.exam.terms import Film
@@ -78,7 +78,7 @@ def _measure(tally: Tally, thresholds: Thresholds) -> Advice:
     sample = sample_in_force(tally, thresholds)
     if waiting := unreviewed(sample):
         return Advice(Step.REVIEW_SAMPLE, {"suspects": waiting})
-    if doubtful := unsure(sample):
+    if doubtful := unsure(tally.decided):
         return Advice(Step.SETTLE_UNSURE, {"suspects": doubtful})
     if len(tally.confirmed) <= thresholds.few_confirmed:
         return Advice(Step.CHECK_BY_EYE, {"confirmed": len(tally.confirmed)})
@@ -98,7 +98,7 @@ def _search(tally: Tally, thresholds: Thresholds) -> Advice:
     limit = detection_limit_per_ul(tally, thresholds)
     if limit is None:
         return _review(tally, thresholds) or Advice(Step.READ_BY_EYE, hindrance=main_hindrance(tally))
-    limit_per_ul = math.ceil(round(limit, 6))
+    limit_per_ul = stated_limit(limit)
     if is_low_enough(limit, thresholds):
         step = Step.SIGN_GAMETOCYTES if tally.confirmed else Step.SIGN_NEGATIVE
         return _review(tally, thresholds) or Advice(step, {"limit": limit_per_ul})

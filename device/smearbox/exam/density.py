@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from smearbox.exam.intervals import Estimate, Z, poisson, product, share
 from smearbox.exam.sample import is_sample_settled, reviewed_sample
-from smearbox.exam.tally import Tally, Verdict
+from smearbox.exam.tally import Tally, Verdict, unsure
 from smearbox.exam.terms import Film, LifeStage
 from smearbox.exam.thresholds import Thresholds
 
@@ -15,7 +15,8 @@ from smearbox.exam.thresholds import Thresholds
 class Density:
     """`parasites` / `cells` x `cells_per_ul`, with its 95% interval.
 
-    `at_least`: the film is so crowded that parasites merge. `provisional`: the count or the sample is unfinished.
+    `at_least`: the film is so crowded that parasites merge, or it counts the confirmed parasites alone.
+    `provisional`: the count or the review is unfinished.
     """
 
     film: Film
@@ -83,6 +84,9 @@ def corrected_density(tally: Tally, thresholds: Thresholds) -> Density | None:
     floor = confirmed * sensitivity
     found = true_suspects(tally, thresholds)
     found = Estimate(max(found.value, floor), max(found.low, floor), max(found.high, floor))
+    if not (borne_out := _is_borne_out(tally, thresholds, found.value)):
+        known = max(floor, sum(suspect.detected for suspect in tally.asexual))
+        found = Estimate(known, known, found.high)
     per_ul = cells_per_ul(tally, thresholds)
     density = product(
         found,
@@ -91,7 +95,7 @@ def corrected_density(tally: Tally, thresholds: Thresholds) -> Density | None:
         _chance_in(tally.cells).inverse(),
         film_error(tally),
     ).times(per_ul / tally.corrected_cells)
-    finished = tally.cells >= cells_to_count(tally, thresholds) and is_sample_settled(tally, thresholds)
+    settled = is_sample_settled(tally, thresholds) and not unsure(tally.decided)
     # Whole numbers, as in a count by hand, so that the counts on a report give its density.
     parasites, cells = round(found.value / sensitivity), max(round(tally.corrected_cells), 1)
     return Density(
@@ -102,8 +106,8 @@ def corrected_density(tally: Tally, thresholds: Thresholds) -> Density | None:
         parasites=parasites,
         cells=cells,
         cells_per_ul=per_ul,
-        at_least=is_crowded(tally, thresholds),
-        provisional=not finished,
+        at_least=is_crowded(tally, thresholds) or not borne_out,
+        provisional=not settled or tally.cells < cells_to_count(tally, thresholds),
     )
 
 
@@ -193,6 +197,15 @@ def alert_percent(density: Density, thresholds: Thresholds) -> int | None:
     """The highest alert level that a thin film's parasitaemia has reached."""
     levels = (thresholds.very_high_percent, thresholds.high_percent)
     return next((level for level in levels if round(density.percent or 0, 6) >= level), None)
+
+
+def _is_borne_out(tally: Tally, thresholds: Thresholds, parasites: float) -> bool:
+    """Whether a reader's decisions stand behind this many parasites: a sample, half of them, or a whole screen.
+
+    Otherwise the figure is only the detector's guess, which one wrong Yes on a healthy film would make public.
+    """
+    enough = min(parasites / 2, thresholds.review_size)
+    return len(tally.asexual) >= enough or reviewed_sample(tally, thresholds) is not None
 
 
 def _true_below(tally: Tally, known: int, among_known: int) -> float:

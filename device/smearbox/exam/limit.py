@@ -43,6 +43,11 @@ def is_low_enough(limit_per_ul: float | None, thresholds: Thresholds) -> bool:
     return limit_per_ul is not None and round(limit_per_ul, 6) <= thresholds.detection_limit_per_ul
 
 
+def stated_limit(limit_per_ul: float) -> int:
+    """A limit as it is written anywhere: rounded up, so that it never claims too much."""
+    return math.ceil(round(limit_per_ul, 6))
+
+
 def _is_ruled_out(suspect: Suspect) -> bool:
     """Whether a reader has said that a suspect is no asexual parasite."""
     return suspect.verdict in (Verdict.REJECTED, Verdict.CONFIRMED) and not suspect.in_density

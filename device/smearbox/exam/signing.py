@@ -109,13 +109,14 @@ def provisional_density(
 ) -> Density | None:
     """The box's count of the thin film so far, where the reported density would leave the clinician without it.
 
-    A result whose count is pending always has it. Any other that the box shares in has it if it raises an alert.
+    A result whose count is pending has it, unless it is a mere floor that could pass for a light infection. Any
+    result that the box shares in has it if it raises an alert.
     """
     thin = next((film.density for film in films if film.film is Film.THIN), None)
     if thin is None or result.outcome is not Outcome.POSITIVE or (reported and reported.film is Film.THIN):
         return None
     alarming = result.method is not Method.EYE and alert_percent(thin, thresholds)
-    return thin if result.count_pending or alarming else None
+    return thin if (result.count_pending and not thin.at_least) or alarming else None
 
 
 def reported_limit(result: Result, films: Sequence[Assessment]) -> float | None:

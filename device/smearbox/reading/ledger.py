@@ -20,7 +20,7 @@ Store = Callable[[Sequence[Sighting]], tuple[int, Sequence[int]]]
 
 
 class Ledger:
-    """An object that was seen several times is one suspect: the sight that was confirmed, or else the clearest.
+    """An object that was seen several times is one suspect: the sight that a reader said most of, or else the clearest.
 
     The model's guess at a parasite's stage is never taken in, so it cannot change a density or reach a report.
     """
@@ -108,6 +108,7 @@ def cells_in(reading: Reading, film: Film) -> int:
     return sum(seen.counted and seen.detection.label is REFERENCE_CELL[film] for seen in reading.sightings)
 
 
-def _standing(suspect: Suspect) -> tuple[bool, float]:
+def _standing(suspect: Suspect) -> tuple[bool, bool, float]:
     # A rejection does not carry over: it may only have been the blur that made a parasite look like deposit.
-    return suspect.verdict is Verdict.CONFIRMED, suspect.score
+    confirmed = suspect.verdict is Verdict.CONFIRMED
+    return confirmed, confirmed and suspect.stage is not None, suspect.score

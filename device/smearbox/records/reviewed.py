@@ -32,12 +32,15 @@ class ReviewedField:
 
 
 def confirmed_crops(database: Database, pictures: Pictures, serial: int, *, limit: int) -> list[bytes]:
-    """JPEGs of an examination's confirmed parasites. The best of each film and stage come first."""
+    """JPEGs of an examination's confirmed parasites. The best of each film and stage come first.
+
+    While its count is pending, they are those that stood confirmed when the result was released.
+    """
     with database.read() as connection:
         rows = connection.execute(
-            """SELECT picture, um_per_px, suspects.* FROM slides
+            """SELECT picture, um_per_px, suspects.* FROM examinations JOIN slides ON examination_id = examinations.id
                JOIN fields ON slide_id = slides.id JOIN suspects ON field_id = fields.id
-               WHERE examination_id = ? AND verdict = 'confirmed' AND picture IS NOT NULL
+               WHERE examination_id = ? AND iif(open, evidence, verdict = 'confirmed') AND picture IS NOT NULL
                ORDER BY row_number() OVER (PARTITION BY film, stage ORDER BY score DESC), score DESC LIMIT ?""",
             (serial, limit),
         ).fetchall()

@@ -146,6 +146,16 @@ def set_stage(connection: sqlite3.Connection, suspect_id: int, stage: LifeStage 
     connection.execute("UPDATE suspects SET stage = ? WHERE id = ?", (stage, suspect_id))
 
 
+def has_lost_its_evidence(connection: sqlite3.Connection, serial: int) -> bool:
+    """Whether an examination was signed over confirmed parasites, and has none left."""
+    (lost,) = connection.execute(
+        """SELECT max(evidence) AND NOT max(verdict IS 'confirmed') FROM slides
+           JOIN fields ON slide_id = slides.id JOIN suspects ON field_id = fields.id WHERE examination_id = ?""",
+        (serial,),
+    ).fetchone()
+    return bool(lost)
+
+
 def find_suspect(connection: sqlite3.Connection, suspect_id: int) -> StoredSuspect | None:
     row = connection.execute("SELECT * FROM suspects WHERE id = ?", (suspect_id,)).fetchone()
     return StoredSuspect.from_row(row) if row else None

@@ -20,6 +20,7 @@ from smearbox.records.suspects import (
     StoredSuspect,
     add_mark,
     find_suspect,
+    has_lost_its_evidence,
     keep_look,
     set_stage,
     set_verdict,
@@ -163,8 +164,11 @@ class Review:
                     bulk=bulk,
                     shown=suspect_id in shown,
                 )
-            for serial in samples if bulk else ():
-                transaction.audit(reader, N_("Decided suspects in bulk"), str(serial))
+            for serial in samples:
+                if has_lost_its_evidence(connection, serial):
+                    raise RefusedError(Refusal.EVIDENCE)
+                if bulk:
+                    transaction.audit(reader, N_("Decided suspects in bulk"), str(serial))
         return bulk if samples else None
 
     def undo_bulk(self, bulk: int, *, reader: str) -> None:
@@ -179,11 +183,13 @@ class Review:
             for serial in serials:
                 transaction.audit(reader, N_("Undid a bulk decision"), str(serial))
 
-    def name_stage(self, suspect_id: int, stage: LifeStage | None) -> None:
-        """Record the stage that the reader sees, or with None take that back."""
+    def name_stage(self, suspect_id: int, stage: LifeStage | None, *, reader: str) -> None:
+        """Confirm a suspect as a parasite of this stage. None takes back the stage alone."""
         with self._transactions.transaction() as transaction:
             connection = transaction.connection
-            _open_field(connection, found(find_suspect(connection, suspect_id)).field_id)
+            field, slide = _open_field(connection, found(find_suspect(connection, suspect_id)).field_id)
+            if stage:
+                self._confirm(connection, suspect_id, field, slide, reader)
             set_stage(connection, suspect_id, stage)
 
     def mark(self, field_id: int, point: tuple[float, float], stage: LifeStage | None, *, reader: str) -> int:
@@ -204,12 +210,18 @@ class Review:
                 side = _MARK_UM[slide.film] / field.um_per_px
                 suspect_id = self._add_mark(connection, slide, field, (x - side / 2, y - side / 2, side, side))
                 transaction.audit(reader, N_("Marked a parasite"), str(slide.serial))
-            manner = Manner.ONE_BY_ONE if field.picture else Manner.WITHOUT_PICTURE
-            in_sample = suspect_id in self._sampled(connection, slide.serial)
-            set_verdict(connection, suspect_id, Verdict.CONFIRMED, reader=reader, manner=manner, in_sample=in_sample)
+            self._confirm(connection, suspect_id, field, slide, reader)
             if stage:
                 set_stage(connection, suspect_id, stage)
             return suspect_id
+
+    def _confirm(
+        self, connection: sqlite3.Connection, suspect_id: int, field: Field, slide: Slide, reader: str
+    ) -> None:
+        """Confirm a parasite that the reader has seen in its whole field."""
+        manner = Manner.ONE_BY_ONE if field.picture else Manner.WITHOUT_PICTURE
+        in_sample = suspect_id in self._sampled(connection, slide.serial)
+        set_verdict(connection, suspect_id, Verdict.CONFIRMED, reader=reader, manner=manner, in_sample=in_sample)
 
     def _add_mark(self, connection: sqlite3.Connection, slide: Slide, field: Field, box: Box) -> int:
         """Add a missed parasite, with what the slide's model makes of that place if it can still be asked."""

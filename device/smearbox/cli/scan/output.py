@@ -10,7 +10,7 @@ from smearbox.exam.density import suspect_density
 from smearbox.exam.estimate import unreviewed_estimate
 from smearbox.exam.film_quality import FilmFault, Hindrance, film_quality, main_hindrance
 from smearbox.exam.findings import Finding, finding
-from smearbox.exam.limit import detection_limit_per_ul, review_sensitivity
+from smearbox.exam.limit import detection_limit_per_ul, review_sensitivity, stated_limit
 from smearbox.exam.tally import Tally
 from smearbox.exam.terms import REFERENCE_CELL, Film, Label
 from smearbox.exam.thresholds import DEFAULTS
@@ -96,7 +96,7 @@ def slide_record(tally: Tally) -> dict[str, Any]:
         "estimate_per_ul_interval": estimate and [math.ceil(estimate.per_ul.low), math.ceil(estimate.per_ul.high)],
         "wrong_scale": tally.wrong_scale and round(tally.wrong_scale, 2),
         "review_sensitivity": sensitivity and round(sensitivity, 3),
-        "detection_limit_per_ul": limit and math.ceil(limit),
+        "detection_limit_per_ul": limit and stated_limit(limit),
         "stain_strength": quality and quality.stain_strength,
         "film_faults": quality and quality.faults,
         "hindrance": main_hindrance(tally),
@@ -218,8 +218,8 @@ def _quality(tally: Tally) -> Iterator[str]:
 
 def _limit(tally: Tally) -> Iterator[str]:
     if limit := detection_limit_per_ul(tally, DEFAULTS):
-        share, best = review_sensitivity(tally, DEFAULTS), DEFAULTS.review_size
-        yield f"{math.ceil(limit):,}/uL, if a reader rejects the best {best}. Those would show {share:.0%} of parasites"
+        stated, share, best = stated_limit(limit), review_sensitivity(tally, DEFAULTS), DEFAULTS.review_size
+        yield f"{stated:,}/uL, if a reader rejects the best {best}. Those would show {share:.0%} of parasites"
     elif hindrance := main_hindrance(tally):
         yield f"no negative, as {_HINDRANCES[hindrance]}, or read the slide by eye"
 
@@ -231,7 +231,7 @@ def _finding(tally: Tally) -> str:
     if found is Finding.NEEDS_REVIEW:
         return f"{found}: a suspect is no parasite until a person has confirmed it"
     if found is Finding.NONE_SEEN:
-        return f"{found}, with a detection limit of {detection_limit_per_ul(tally, DEFAULTS):.0f}/uL"
+        return f"{found}, with a detection limit of {stated_limit(detection_limit_per_ul(tally, DEFAULTS) or 0)}/uL"
     return (
         f"{found}: this is not a negative, which takes {DEFAULTS.negative_standard_fields} standard fields of "
         f"thick film and a detection limit of {DEFAULTS.detection_limit_per_ul}/uL"

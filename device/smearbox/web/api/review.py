@@ -95,7 +95,7 @@ def undo_bulk(bulk: int) -> ResponseReturnValue:
 @blueprint.post("/suspects/<int:suspect_id>/stage")
 def name_stage(suspect_id: int) -> ResponseReturnValue:
     stage = read(_Staging).stage
-    services().station.review.name_stage(suspect_id, stage)
+    services().station.review.name_stage(suspect_id, stage, reader=current_reader().name)
     return {"stage": stage}
 
 

@@ -24,7 +24,9 @@ loupe.addEventListener("click", lookAt);
 
 for (const button of document.querySelectorAll("[data-mark]")) {
   button.addEventListener("click", async () => {
+    button.disabled = true;
     const marked = await post(whole.dataset.marks, { ...point, stage: button.dataset.mark || null });
     if (marked) location.assign(marked.page);
+    else button.disabled = false;
   });
 }

@@ -48,6 +48,7 @@ async function decide(chosen, verdict, manner) {
     for (const button of card.querySelectorAll("button")) button.setAttribute("aria-pressed", button.value === verdict);
   }
   showFinishing();
+  if (chosen[0].closest("#chosen") && chosen[0].dataset.stage) location.reload();
   return answer;
 }
 
@@ -67,7 +68,8 @@ async function decideTheRest(verdict) {
 
 function showFinishing() {
   if (!finishing) return;
-  const confirmed = cards.some((card) => card.dataset.verdict === "confirmed");
+  // A gametocyte does not end the search for asexual parasites.
+  const confirmed = cards.some(({ dataset }) => dataset.verdict === "confirmed" && dataset.stage !== "gametocyte");
   shortcuts.hidden = further.hidden = undecided().length === 0 || (confirmed && "untilConfirmed" in shortcuts.dataset);
   goOn.hidden = !shortcuts.hidden;
   further.disabled = shortcuts.getBoundingClientRect().bottom <= finishing.getBoundingClientRect().top;
@@ -94,6 +96,9 @@ for (const card of cards) {
 for (const button of shortcuts?.querySelectorAll("button") ?? []) {
   arrived.then(() => (button.disabled = false));
   button.addEventListener("click", () => inTurn(() => decideTheRest(button.value)));
+}
+for (const button of document.querySelectorAll(".stages button")) {
+  arrived.then(() => (button.disabled = false));
 }
 further?.addEventListener("click", scrollFurther);
 for (const event of ["scroll", "resize"]) addEventListener(event, showFinishing);
