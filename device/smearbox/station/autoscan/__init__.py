@@ -1,0 +1,1 @@
+"""A hands-free scan. Places are complex: x + iy in um, along the picture's own axes."""

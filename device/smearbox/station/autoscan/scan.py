@@ -1,0 +1,84 @@
+"""A scan of one slide: field after field, until its plan is met."""
+
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from enum import StrEnum
+from typing import Protocol
+
+from smearbox.exam.terms import Film
+from smearbox.station.autoscan.focus_map import FocusMap
+from smearbox.station.autoscan.gearing import Gearing
+from smearbox.station.autoscan.halts import Halt, Halted
+from smearbox.station.autoscan.pilot import Chart, Field, Pilot
+from smearbox.station.autoscan.planner import Cell, Planner, worth_of
+from smearbox.station.autoscan.rig import Rig
+from smearbox.station.autoscan.survey import Survey
+
+# After this many fields in a row that gave nothing, it goes back to known film to see that all is well.
+_FIELDS_IN_DOUBT = 3
+
+
+class Counter(Protocol):
+    def count(self, field: Field) -> Future[int]:
+        """Count a field's shots in their order, while the stage moves on. It gives the cells that they added."""
+
+    def enough(self) -> bool:
+        """Whether the slide's plan is met."""
+
+
+class Ending(StrEnum):
+    ENOUGH = "enough"
+    NO_MORE_FILM = "no-more-film"
+
+
+class Scan:
+    """One mounting of one slide, for one thread at a time.
+
+    Nothing moves between calls. After any error the same or a new rig may go on, while the view shows scanned film.
+    """
+
+    def __init__(self, film: Film, gearing: Gearing) -> None:
+        self._gearing, self._chart = gearing, Chart(film, Survey(), FocusMap())
+        self._planner: Planner | None = None
+
+    def run(self, rig: Rig, counter: Counter) -> Ending:
+        """It ends on film, in focus. Raises Halted, MotorError, or whatever the camera and the counter raise."""
+        with self._holding(rig) as pilot:
+            planner = self._planner = self._planner or Planner(pilot.film_um)
+            counting: tuple[Cell, float, Future[int]] | None = None
+            in_doubt = 0
+            while not counter.enough() and (cell := planner.next_cell()) is not None:
+                field = self._field_within_bounds(pilot, planner.place_of(cell))
+                if counting:
+                    planner.rate(counting[0], worth_of(self._chart.film, counting[2].result(), counting[1]))
+                counting = (cell, field.shots[0].piled_share, counter.count(field)) if field else None
+                planner.visit(cell, film=field is not None)
+                in_doubt = 0 if field else in_doubt + 1
+                if in_doubt == _FIELDS_IN_DOUBT:
+                    pilot.return_to_film()
+                    in_doubt = 0
+            if counting:
+                counting[2].result()
+            pilot.return_to_film()
+            return Ending.ENOUGH if counter.enough() else Ending.NO_MORE_FILM
+
+    def go_to(self, rig: Rig, place: complex, rise_um: float = 0.0) -> None:
+        """Bring a place of the scanned film to the middle of the view, at this height above its best focus."""
+        with self._holding(rig) as pilot:
+            pilot.show(place, rise_um)
+
+    @contextmanager
+    def _holding(self, rig: Rig) -> Iterator[Pilot]:
+        with rig.working():
+            yield Pilot(rig, self._gearing, self._chart)
+
+    @staticmethod
+    def _field_within_bounds(pilot: Pilot, place: complex) -> Field | None:
+        """Film beyond the bounds is as good as none."""
+        try:
+            return pilot.field_at(place)
+        except Halted as halted:
+            if halted.halt is not Halt.OUT_OF_BOUNDS:
+                raise
+            return None

@@ -1,0 +1,149 @@
+"""Find the motors' gearing from the picture alone."""
+
+import math
+from collections.abc import Iterator, Sequence
+from statistics import median
+
+import numpy as np
+
+from smearbox.exam.terms import Film
+from smearbox.station.autoscan.autofocus import find_focus
+from smearbox.station.autoscan.gearing import BLUR_PER_DEFOCUS, DEPTH_OF_FIELD_UM, Gearing
+from smearbox.station.autoscan.halts import Halt, Halted
+from smearbox.station.autoscan.probing import PLAIN_BLUR_UM, film_in_view, shift_from, take_up_slack
+from smearbox.station.autoscan.rig import FOCUS, Rig, X, Y
+from smearbox.station.autoscan.shot import Shot
+from smearbox.station.autoscan.stage import Stage
+from smearbox.station.autoscan.survey import shift_between
+from smearbox.vision.frame_gates import judge_live
+
+# A motor that has shown nothing after this many steps does not move its knob. A Sangaboard's backlash may be 200.
+_MOST_STEPS, _MOST_FOCUS_STEPS = 2000, 500
+# A stride into the unknown is this share of the steps before it, so it overshoots the slack by little.
+_GROWTH = 1 / 6
+_STRIDES, _STRIDE_OF_PICTURE = 5, 0.2
+# A stride may lose steps. A knob slips if a quarter of its strides differ by these shares from the usual one.
+_UNEVEN, _UNEVEN_FOCUS = 0.15, 0.35
+_LEAST_ANGLE = math.radians(60)
+# Between these blurs all of a thick film is out of focus, and blur grows evenly with the steps.
+_BLURS_UM = np.linspace(1.2, 2.4, 6)
+_BLUR_STRIDE_UM = 0.2
+_FOCUS_LEGS = 4
+# The picture moves a little with the focus of any microscope.
+_FOCUS_SWAY_UM = 10.0
+
+
+def set_up(rig: Rig, film: Film) -> Gearing:
+    """It needs film in focus, and leaves nearly the same film in focus. The stage moves by about one picture.
+
+    The focus is turned last, when the picture has shown that it is live and follows the motors.
+    """
+    with rig.working():
+        shot = film_in_view(rig)
+        if judge_live(shot.picture, shot.um_per_px).reason:
+            raise Halted(Halt.NO_FILM)
+        (x_um, x_backlash), (y_um, y_backlash) = (_measure_stage(rig, axis) for axis in (X, Y))
+        if abs((y_um / x_um).imag) < math.sin(_LEAST_ANGLE) * abs(y_um / x_um):
+            raise Halted(Halt.MISWIRED, Y)
+        focus_um, focus_backlash, off_um = _measure_focus(rig)
+        gearing = Gearing(x_um, y_um, focus_um, (x_backlash, y_backlash, focus_backlash))
+        stage = Stage(rig, gearing, focus_um=off_um)
+
+        def look(focus_um: float) -> Shot:
+            stage.go(stage.place, focus_um)
+            return rig.shot(stage.focus_um)
+
+        stack = find_focus(look, 0.0, film)
+        stage.go(stage.place, stack.best_um if stack else 0.0)
+        if not stack:
+            raise Halted(Halt.NO_FOCUS)
+        return gearing
+
+
+def _growing(way: int, most: int, least: int = 1) -> Iterator[int]:
+    steps = 0
+    while steps < most:
+        stride = max(int(steps * _GROWTH), least)
+        steps += stride
+        yield way * stride
+
+
+def _usual(strides: Sequence[complex]) -> complex:
+    return complex(median(each.real for each in strides), median(each.imag for each in strides))
+
+
+def _uneven(strides: Sequence[complex], share: float) -> bool:
+    usual = _usual(strides) if strides else 0
+    return sum(abs(each - usual) >= share * abs(usual) for each in strides) > len(strides) / 4
+
+
+def _measure_stage(rig: Rig, axis: int) -> tuple[complex, int]:
+    """A step's shift, and the backlash. It goes to and fro, and ends turning forwards."""
+    _, _, shot = take_up_slack(rig, axis, rig.shot(), _growing(1, _MOST_STEPS))
+    try:
+        steps, shift, shot = take_up_slack(rig, axis, shot, _growing(1, _MOST_STEPS))
+        length_um = _STRIDE_OF_PICTURE * min(shot.film_um.real, shot.film_um.imag)
+        stride = max(round(length_um * steps / abs(shift)), 1)
+        shifts: list[complex] = []
+        reversals = []
+        for way, strides in (1, _STRIDES // 2), (-1, _STRIDES), (1, _STRIDES), (-1, _STRIDES // 2), (1, 0):
+            if shifts:
+                steps, shift, shot = take_up_slack(rig, axis, shot, _growing(way, _MOST_STEPS, stride // 4 or 1))
+                reversals.append((abs(steps), abs(shift)))
+            for _ in range(strides):
+                rig.turn(axis, way * stride)
+                before, shot = shot, rig.shot()
+                shifts.append(shift_from(before, shot, axis) * way)
+    except Halted as halted:
+        # It did move at first.
+        raise Halted(Halt.SLIPPING, axis) if halted.halt in (Halt.NOT_MOVING, Halt.MISWIRED) else halted from None
+    if _uneven(shifts, _UNEVEN):
+        raise Halted(Halt.SLIPPING, axis)
+    step_um = _usual(shifts) / stride
+    return step_um, max(round(median(steps - moved_um / abs(step_um) for steps, moved_um in reversals)), 0)
+
+
+def _measure_focus(rig: Rig) -> tuple[float, int, float]:
+    """A step's length, the backlash, and about how far out of focus it ends, turning forwards.
+
+    It goes in and out of blur on one side of the focus. The same blur comes a backlash later one way than the other.
+    """
+    sharp = rig.shot()
+
+    def blurred(shot: Shot) -> bool:
+        if abs(shift_between(sharp, shot) or 0) > _FOCUS_SWAY_UM:
+            raise Halted(Halt.MISWIRED, FOCUS)
+        return sharp.blur_um_of(shot) >= PLAIN_BLUR_UM
+
+    steps, shot = rig.creep(FOCUS, _growing(1, _MOST_FOCUS_STEPS), blurred)
+    # Pairs of the motor's steps and the blur.
+    track = [(0, sharp.blur_um_of(shot))]
+    _blur_until(rig, sharp, track, 1, max(round(steps * _GROWTH / 4), 1))
+    stride = max(int(track[-1][0] * _BLUR_STRIDE_UM / (track[-1][1] - track[0][1] + _BLUR_STRIDE_UM)), 1)
+    crossings, rises = [], []
+    for way in (-1, 1) * (_FOCUS_LEGS // 2):
+        track = track[-1:]
+        _blur_until(rig, sharp, track, way, stride)
+        places, blurs = np.array(track[::way]).T
+        crossings.append(np.interp(_BLURS_UM, np.maximum.accumulate(blurs), places))
+        rises += np.diff(blurs[(blurs > _BLURS_UM[0]) & (blurs < _BLURS_UM[-1])]).tolist()
+    if _uneven(rises, _UNEVEN_FOCUS):
+        raise Halted(Halt.SLIPPING, FOCUS)
+    span = median(float(each[-1] - each[0]) for each in crossings)
+    step_um = float(np.ptp(_BLURS_UM)) / BLUR_PER_DEFOCUS / span
+    if step_um > DEPTH_OF_FIELD_UM / 2:
+        raise Halted(Halt.TOO_COARSE, FOCUS)
+    backlash = float(np.median(np.abs(np.diff(crossings, axis=0).mean(axis=1))))
+    return step_um, round(backlash), track[-1][1] / BLUR_PER_DEFOCUS
+
+
+def _blur_until(rig: Rig, sharp: Shot, track: list[tuple[int, float]], way: int, stride: int) -> None:
+    """Turn until the blur is past the last of `_BLURS_UM` that way."""
+    start = track[0][0]
+    while track[-1][1] < _BLURS_UM[-1] if way > 0 else track[-1][1] > _BLURS_UM[0]:
+        steps, blur_um = track[-1]
+        # Blur that grows on the way back means a focus that moves by itself.
+        if abs(steps - start) > _MOST_FOCUS_STEPS or (way < 0 and blur_um > track[0][1] + PLAIN_BLUR_UM):
+            raise Halted(Halt.SLIPPING, FOCUS)
+        rig.turn(FOCUS, way * stride)
+        track.append((steps + way * stride, sharp.blur_um_of(rig.shot())))
