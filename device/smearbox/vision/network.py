@@ -41,19 +41,21 @@ class Int8Network:
         interpreter.allocate_tensors()
         scale, zero = source["quantization"]
         codes = np.round(NETWORK_INPUT / scale + zero).clip(-128, 127).astype(np.int8)
-        entry, indices = interpreter.tensor(source["index"]), [output["index"] for output in outputs.values()]
+        entry = interpreter.tensor(source["index"])
+        exits = {name: interpreter.tensor(output["index"]) for name, output in outputs.items()}
+        shapes = {name: coded().shape[1:] for name, coded in exits.items()}
 
         def run(pictures: Sequence[Picture]) -> Grids:
-            answers = []
-            for picture in pictures:
+            grids = {name: np.empty((len(pictures), *shape), np.float32) for name, shape in shapes.items()}
+            for number, picture in enumerate(pictures):
                 cv2.LUT(picture, codes, dst=entry()[0])
                 interpreter.invoke()
-                answers.append([interpreter.get_tensor(index) for index in indices])
-            grids = {}
-            for (name, output), coded in zip(outputs.items(), zip(*answers, strict=True), strict=True):
-                grids[name] = grid = np.concatenate(coded, dtype=np.float32)
-                grid -= output["quantization"][1]
-                grid *= output["quantization"][0]
+                for name, coded in exits.items():
+                    grids[name][number] = coded()
+            for name, grid in grids.items():
+                step, code_of_zero = outputs[name]["quantization"]
+                grid -= code_of_zero
+                grid *= step
             return grids
 
         return run

@@ -63,11 +63,15 @@ def diameters_px(grey: Grey, cells: RoundCells) -> NDArray[np.float64]:
     """Each cell's diameter, from the steepest brightening along rays out of its centre."""
     if not len(cells.centres):
         return np.zeros(0)
-    smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), cells.radius_px / 16)
+    # The cells may come from a small part of the picture, and only that is worth smoothing.
+    left, top = (cells.centres.min(axis=0) - 2 * cells.radius_px).clip(0).astype(int).tolist()
+    right, bottom = (cells.centres.max(axis=0) + 2 * cells.radius_px).astype(int).tolist()
+    smooth = cv2.GaussianBlur(grey[top:bottom, left:right].astype(np.float32), (0, 0), cells.radius_px / 16)
+    centres = cells.centres - (left, top)
     angles = np.linspace(0, 2 * np.pi, _RAYS, endpoint=False)
     along = _RAY_STEPS * cells.radius_px
     x, y = (
-        (cells.centres[:, axis, None, None] + np.outer(direction, along)).reshape(-1, len(along)).astype(np.float32)
+        (centres[:, axis, None, None] + np.outer(direction, along)).reshape(-1, len(along)).astype(np.float32)
         for axis, direction in enumerate((np.cos(angles), np.sin(angles)))
     )
     profiles = cv2.remap(smooth, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
@@ -109,4 +113,9 @@ def _outward_ring(radius_px: float) -> list[tuple[NDArray[np.float32], NDArray[n
     weight = np.exp(-(((distance - radius_px) / max(0.12 * radius_px, 0.5)) ** 2) / 2)
     columns, sizes, rows = np.linalg.svd((weight * x / distance.clip(1) / weight.sum()).astype(np.float32))
     terms = zip(columns.T, sizes, rows, strict=True)
-    return [(row * size, column.copy()) for column, size, row in terms if size > sizes[0] / 100]
+    # OpenCV halves its work on a kernel that mirrors exactly, which rounding in the SVD spoils.
+    return [
+        ((row - row[::-1]) * size / 2, (column + column[::-1]) / 2)
+        for column, size, row in terms
+        if size > sizes[0] / 100
+    ]

@@ -99,9 +99,11 @@ class SecondLook:
         """The mean and the maximum of each channel, over the pooled part of each of the trunk's grids."""
         grids, pooled = self._trunk(crops), []
         for name, (first, last) in self.card.pooled.items():
-            cells = grids[name][:, first:last, first:last].reshape(len(crops), -1, grids[name].shape[-1])
-            pooled += [np.full(cells.shape[1], 1 / cells.shape[1], np.float32) @ cells, cells.max(axis=1)]
-        return np.concatenate(pooled, axis=1)
+            # One row for each cell of the grid, with all crops side by side: NumPy is quick only along long rows.
+            cells = grids[name][:, first:last, first:last].transpose(1, 2, 0, 3)
+            cells = cells.reshape(-1, len(crops) * cells.shape[-1])
+            pooled += [np.full(len(cells), 1 / len(cells), np.float32) @ cells, cells.max(axis=0)]
+        return np.concatenate([values.reshape(len(crops), -1) for values in pooled], axis=1)
 
 
 def reference_type(features: int) -> np.dtype[np.void]:

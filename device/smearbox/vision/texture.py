@@ -82,7 +82,7 @@ class FineDetail:
         peaks |= (smooth == cv2.dilate(smooth, around)) & (smooth > 0)
         peaks[:margin_px] = peaks[-margin_px:] = peaks[:, :margin_px] = peaks[:, -margin_px:] = False
         at = np.flatnonzero(peaks)
-        return at if len(at) <= most else at[np.argsort(-np.abs(smooth.take(at)))[:most]]
+        return at if len(at) <= most else at[np.argpartition(-np.abs(smooth.take(at)), most)[:most]]
 
     def near_border(self, x: NDArray[np.intp], y: NDArray[np.intp]) -> NDArray[np.bool_]:
         """Which points lie in the film's outer part. Two frames of one size cannot overlap without it."""

@@ -16,10 +16,11 @@ _MOST_LANDMARKS = 560
 _OFFSETS = np.array(
     [(x, y) for x in range(-6, 7, 3) for y in range(-6, 7, 3) if (x, y) != (0, 0) and abs(x) + abs(y) < 12]
 )
-_BITS = 1 << np.arange(len(_OFFSETS))
+# Floats hold these bits exactly, and NumPy multiplies tables of floats much faster than tables of integers.
+_BITS = (1 << np.arange(len(_OFFSETS))).astype(np.float32)
 # The bits nearest to zero are the ones that noise and refocusing flip, so a search tries them both ways.
 _DOUBTFUL_BITS = 4
-_FLIPS = (np.arange(1 << _DOUBTFUL_BITS)[:, None] >> np.arange(_DOUBTFUL_BITS)) & 1
+_FLIPS = ((np.arange(1 << _DOUBTFUL_BITS) >> np.arange(_DOUBTFUL_BITS)[:, None]) & 1).astype(np.float32)
 _LONGEST_CHAIN = 6
 _VOTE_BIN_PX = 4
 _LEAST_VOTES = 3
@@ -46,7 +47,8 @@ def landmarks_of(relief: FineDetail) -> Landmarks:
     framed = cv2.copyMakeBorder(relief.smooth, *(_PAST_PX,) * 4, cv2.BORDER_CONSTANT)
     width = framed.shape[1]
     samples = cast(Floats, framed.take((y * width + x)[:, None] + (_OFFSETS + _PAST_PX) @ (1, width)))
-    return Landmarks(x, y, samples, (samples > 0) @ _BITS, np.flatnonzero(relief.near_border(x, y)))
+    keys = ((samples > 0).astype(np.float32) @ _BITS).astype(np.intp)
+    return Landmarks(x, y, samples, keys, np.flatnonzero(relief.near_border(x, y)))
 
 
 class LandmarkIndex:
@@ -58,14 +60,14 @@ class LandmarkIndex:
         self._count = 1
 
     def add(self, frame: int, landmarks: Landmarks) -> None:
-        """Frames are added in rising order."""
-        keys, first = np.unique(landmarks.keys, return_index=True)
+        """Frames are added in rising order. Of a frame's landmarks with one key, only one enters the chain."""
+        keys = landmarks.keys
         end = self._count + len(keys)
         if end > len(self._entries):
             self._entries = np.resize(self._entries, 2 * end)
         added = self._entries[self._count : end]
         added["key"], added["older"], added["frame"] = keys, self._newest[keys], frame
-        added["x"], added["y"] = landmarks.x[first], landmarks.y[first]
+        added["x"], added["y"] = landmarks.x, landmarks.y
         self._newest[keys] = np.arange(self._count, end)
         self._count = end
 
@@ -98,8 +100,8 @@ class LandmarkIndex:
         """Pairs of a landmark's number and an entry with nearly its key."""
         near = landmarks.near_border
         doubtful = _BITS[np.argsort(np.abs(landmarks.samples[near]), axis=1)[:, :_DOUBTFUL_BITS]]
-        at = self._newest.take((landmarks.keys[near, None] ^ doubtful @ _FLIPS.T).ravel())
-        asking = near.repeat(len(_FLIPS))
+        at = self._newest.take((landmarks.keys[near, None] ^ (doubtful @ _FLIPS).astype(np.intp)).ravel())
+        asking = near.repeat(1 << _DOUBTFUL_BITS)
         asked, found = [], []
         for _ in range(_LONGEST_CHAIN):
             live = np.flatnonzero(at)
