@@ -24,10 +24,10 @@ from smearbox.cli.bench_frames import (
 from smearbox.cli.bench_operators import operators_table
 from smearbox.cli.bench_timing import Times, Trial, hardware, interleave, thread_counts
 from smearbox.cli.markdown import markdown_table
-from smearbox.exam.terms import STANDARD_FIELD_MM2, Film
-from smearbox.vision.bundle import load_bundle, shipped_path
+from smearbox.exam.terms import Film
 from smearbox.vision.detection import Picture
 from speed_daemon import daemon_table
+from speed_healthy import healthy_slide_table
 from speed_networks import (
     CONVOLUTION_MULTIPLY_ADDS,
     CONVOLUTION_SIZE,
@@ -86,18 +86,6 @@ def targets(times: Mapping[Hashable, Times], long_slide: int) -> Iterator[Promis
         yield ratio(f"Field {long_slide:,} / field 10: {film}, {WEBCAM}", last, tenth, most=LAST_FIELD_TIMES)
 
 
-def negative_slide_table() -> str:
-    """The multiply-adds for 100 standard fields of healthy film, with as many proposals as validation film gave."""
-    area_mm2, rows = 100 * STANDARD_FIELD_MM2, []
-    for film in Film:
-        card = load_bundle(shipped_path(film)).card
-        first = card.multiply_adds_per_px * area_mm2 * 1e6 / card.um_per_px**2
-        proposals = card.performance.false_per_mm2_at(0) * area_mm2
-        second = proposals * card.second_look.multiply_adds if card.second_look else 0
-        rows.append([film, f"{proposals:,.0f}", *(f"{count / 1e9:.0f}" for count in (first, second, first + second))])
-    return markdown_table(["100 healthy fields", "Proposals", "Lite-YOLO, G", "Second look, G", "Both, G"], rows)
-
-
 @click.command(help=__doc__, context_settings={"show_default": True})
 @click.option("--peer-dir", type=Path, default=ROOT / "build" / "peer", help="The peer's own environment.")
 @click.option("--no-peer", is_flag=True, help="Leave YOLO26n out, and install nothing.")
@@ -141,7 +129,8 @@ def main(peer_dir: Path, no_peer: bool, no_daemon: bool, rounds: int, long_slide
     click.echo(promises_table(targets(times, long_slide)))
     if not no_daemon:
         click.echo(daemon_table())
-    click.echo(negative_slide_table())
+    if DATA.is_dir():
+        click.echo(healthy_slide_table())
     click.echo(operators_table())
     if not networks:
         click.echo("The float and modified YOLOv3 rows need TensorFlow, from the `train` extra.")
