@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from smearbox.exam.assessment import Assessment, conclude
 from smearbox.exam.density import Density, alert_percent, plain_density
+from smearbox.exam.limit import stated_limit
 from smearbox.exam.objections import rule_out_asexual
 from smearbox.exam.result import Gametocytes, HandCount, Method, Outcome, Result, Species
 from smearbox.exam.terms import Film, LifeStage
@@ -123,7 +124,8 @@ def reported_limit(result: Result, films: Sequence[Assessment]) -> float | None:
     """The detection limit of a result that claims no asexual parasite. The box knows none for a reader's eye."""
     if result.method is Method.EYE or result.outcome not in (Outcome.NEGATIVE, Outcome.GAMETOCYTES_ONLY):
         return None
-    return next((film.detection_limit_per_ul for film in films if film.rules_out_asexual), None)
+    limit = next((film.detection_limit_per_ul for film in films if film.rules_out_asexual), None)
+    return limit and stated_limit(limit)
 
 
 def _usual_method(films: Sequence[Assessment]) -> Method:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from smearbox.exam.limit import stated_limit
 from smearbox.records.examinations import Examination
 from smearbox.records.register import Entry
 from smearbox.records.results import SignedResult
@@ -55,7 +54,7 @@ def _result_cells(signed: SignedResult) -> dict[str, object]:
         "stages": " ".join(result.stages),
         "gametocytes": result.gametocytes,
         "density_is": "pending" if result.count_pending else None,
-        "detection_limit_per_ul": signed.detection_limit_per_ul and stated_limit(signed.detection_limit_per_ul),
+        "detection_limit_per_ul": signed.detection_limit_per_ul and round(signed.detection_limit_per_ul),
         "invalid_reason": result.reason,
         "method": result.method,
         "reader": signed.reader,

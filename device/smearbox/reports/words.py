@@ -9,7 +9,6 @@ from flask_babel import format_date, format_decimal, gettext
 
 from smearbox.exam.density import Density, alert_percent
 from smearbox.exam.film_quality import FilmFault, FilmQuality
-from smearbox.exam.limit import stated_limit
 from smearbox.exam.result import Gametocytes, Method, Outcome, Result, Species
 from smearbox.exam.terms import Film, LifeStage
 from smearbox.exam.thresholds import Thresholds
@@ -117,7 +116,7 @@ def summary(signed: SignedResult, *, in_full: bool = False) -> str:
     result, limit = signed.result, signed.detection_limit_per_ul
     uncounted = result.outcome is Outcome.POSITIVE and not result.count_pending and signed.density is None
     parts = [headline(result), result.reason, species(result), gettext("No density") if uncounted else ""]
-    parts += [*figures(signed), f"{gettext('Detection limit')} {per_ul(stated_limit(limit))}" if limit else ""]
+    parts += [*figures(signed), f"{gettext('Detection limit')} {per_ul(limit)}" if limit else ""]
     if in_full and result.outcome.has_parasites:
         parts += [stages(result), f"{gettext('Gametocytes')}: {gettext(GAMETOCYTES[result.gametocytes])}"]
     parts += [gettext(FILMS[result.film]), gettext(METHODS[result.method]), signed.reader if in_full else ""]
@@ -164,9 +163,8 @@ def patient_facts(examination: Examination) -> list[tuple[str, str]]:
 
 
 def detection_limit(signed: SignedResult) -> str:
-    if not signed.detection_limit_per_ul:
+    if not (limit := signed.detection_limit_per_ul):
         return ""
-    limit = stated_limit(signed.detection_limit_per_ul)
     if signed.limit_checked is False:
         return str(gettext("%(limit)s, not yet checked on this microscope", limit=per_ul(limit)))
     return per_ul(limit)
