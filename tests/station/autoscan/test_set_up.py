@@ -51,6 +51,15 @@ def test_a_motor_on_the_coarse_focus_is_refused_within_the_band():
     assert max(abs(focus_um) for _, focus_um in scope.motors.path) < 15
 
 
+def test_blur_that_stops_growing_does_not_lead_the_objective_on():
+    scope = Scope()
+    scope.motors.axes[2].um_per_step, scope.motors.axes[2].backlash, scope.motors.axes[2].motor = -0.25, 8, 4
+    microscope = scope.microscope
+    scope.before_picture = lambda: microscope.optics.picture(microscope.place, max(scope.motors.pose()[1], -4))
+    assert halt_of(scope) == (Halt.SLIPPING, "Z")
+    assert max(abs(focus_um) for _, focus_um in scope.motors.path) < 15
+
+
 def test_nothing_moves_without_sharp_film_in_view():
     for place, focus_um in (20_000, None), (0, 4.0):
         scope = Scope()

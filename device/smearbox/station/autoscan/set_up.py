@@ -118,12 +118,17 @@ def _measure_focus(rig: Rig) -> tuple[float, int, float]:
     steps, shot = rig.creep(FOCUS, _growing(1, _MOST_FOCUS_STEPS), blurred)
     # Pairs of the motor's steps and the blur.
     track = [(0, sharp.blur_um_of(shot))]
-    _blur_until(rig, sharp, track, 1, max(round(steps * _GROWTH / 4), 1))
+    # Blur that stops growing says nothing of how far the objective has gone. So each further part of it must come
+    # within about the steps that the first took.
+    for blur_um in np.arange(_BLURS_UM[-1], track[0][1], -PLAIN_BLUR_UM)[::-1].tolist():
+        _blur_until(rig, sharp, track, max(round(steps * _GROWTH / 4), 1), blur_um, track[-1][0] + 2 * steps)
+    highest = track[-1][0] + steps
     stride = max(int(track[-1][0] * _BLUR_STRIDE_UM / (track[-1][1] - track[0][1] + _BLUR_STRIDE_UM)), 1)
     crossings, rises = [], []
     for way in (-1, 1) * (_FOCUS_LEGS // 2):
         track = track[-1:]
-        _blur_until(rig, sharp, track, way, stride)
+        blur_um, last_step = (_BLURS_UM[-1], highest) if way > 0 else (_BLURS_UM[0], -_MOST_FOCUS_STEPS)
+        _blur_until(rig, sharp, track, way * stride, blur_um, last_step)
         places, blurs = np.array(track[::way]).T
         crossings.append(np.interp(_BLURS_UM, np.maximum.accumulate(blurs), places))
         rises += np.diff(blurs[(blurs > _BLURS_UM[0]) & (blurs < _BLURS_UM[-1])]).tolist()
@@ -137,13 +142,14 @@ def _measure_focus(rig: Rig) -> tuple[float, int, float]:
     return step_um, round(backlash), track[-1][1] / BLUR_PER_DEFOCUS
 
 
-def _blur_until(rig: Rig, sharp: Shot, track: list[tuple[int, float]], way: int, stride: int) -> None:
-    """Turn until the blur is past the last of `_BLURS_UM` that way."""
-    start = track[0][0]
-    while track[-1][1] < _BLURS_UM[-1] if way > 0 else track[-1][1] > _BLURS_UM[0]:
-        steps, blur_um = track[-1]
+def _blur_until(
+    rig: Rig, sharp: Shot, track: list[tuple[int, float]], stride: int, blur_um: float, last_step: int
+) -> None:
+    """Turn by this stride until the blur has passed `blur_um`, which it must before `last_step`."""
+    while (blur_um - track[-1][1]) * stride > 0:
+        steps = track[-1][0] + stride
         # Blur that grows on the way back means a focus that moves by itself.
-        if abs(steps - start) > _MOST_FOCUS_STEPS or (way < 0 and blur_um > track[0][1] + PLAIN_BLUR_UM):
+        if (steps - last_step) * stride > 0 or (stride < 0 and track[-1][1] > track[0][1] + PLAIN_BLUR_UM):
             raise Halted(Halt.SLIPPING, FOCUS)
-        rig.turn(FOCUS, way * stride)
-        track.append((steps + way * stride, sharp.blur_um_of(rig.shot())))
+        rig.turn(FOCUS, stride)
+        track.append((steps, sharp.blur_um_of(rig.shot())))
