@@ -43,13 +43,13 @@ def rejected(score=0.7):
     return suspects(24, Verdict.REJECTED, score=score) + suspects(9, score=0.5, first_id=24)
 
 
-def test_ordinary_film_ends_in_a_negative_at_100_fields_by_a_sensitivity_that_errs_low():
+def test_ordinary_film_ends_in_a_negative_at_100_fields_with_the_sensitivity_that_was_measured():
     healthy = film([ORDINARY] * 100, rejected(), cells=30)
     found = assess(healthy)
     assert found.finding is Finding.NONE_SEEN
     assert found.film_quality.faults == ()
     assert found.film_quality.stain_strength == 1
-    assert 0.45 < healthy.assured_sensitivity_at(0.7) < FALLIBLE.sensitivity_at(0.7)
+    assert healthy.assured_sensitivity_at(0.7) == pytest.approx(FALLIBLE.sensitivity_at(0.7))
     blood_ul = 3000 / 8000
     assert found.detection_limit_per_ul == pytest.approx(3 / blood_ul / review_sensitivity(healthy, DEFAULTS))
 
@@ -60,6 +60,25 @@ def test_pale_film_lowers_the_sensitivity_and_half_of_it_lowers_it_half_as_far()
     )
     assert (ordinary, pale) == pytest.approx((0.5, 0.269), abs=0.001)
     assert half == pytest.approx((ordinary + pale) / 2)
+
+
+def test_a_negative_errs_low_on_poor_film_and_claims_no_gain_on_good_film():
+    pale = film([PALE] * 8)
+    assert pale.assured_sensitivity_at(0.7) < pale.sensitivity_at(0.7) - 0.03
+    better = replace(LOSSES.strong, offset=-0.5)
+    good = replace(film([ORDINARY] * 8), performance=replace(FALLIBLE, losses=replace(LOSSES, strong=better)))
+    assert good.sensitivity_at(0.7) > good.assured_sensitivity_at(0.7) == FALLIBLE.sensitivity_at(0.7)
+
+
+def test_poor_film_gains_nothing_from_a_review_that_reaches_down_to_lower_scores():
+    ordinary, pale = (film([cues] * 100, rejected(0.5001)) for cues in (ORDINARY, PALE))
+    assert review_sensitivity(pale, DEFAULTS) < 0.8 * review_sensitivity(ordinary, DEFAULTS)
+
+
+def test_a_forecast_from_before_a_cue_was_measured_still_judges_fields_without_it():
+    assert Cue.MOST_BLUR not in ORDINARY
+    assert LOSSES.loss_on(ORDINARY).checked
+    assert not replace(LOSSES, checked={Cue.MOST_BLUR: (-2, 0)}).loss_on(ORDINARY).checked
 
 
 def test_poor_fields_among_good_ones_are_not_hidden_in_their_mean():

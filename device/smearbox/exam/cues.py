@@ -24,6 +24,8 @@ class Cue(StrEnum):
     BLUE = "blue"  # the density in blue over that in green
     EDGE = "edge"  # how steep the outline is, in its softer direction
     EVENNESS = "evenness"  # the softer direction's share of that steepness
+    MOST_BLUR = "most_blur"  # how far the outline is spread in its softest direction, whatever the stain
+    LEAST_BLUR = "least_blur"  # the same in its sharpest direction
     DETAIL = "detail"  # the pattern inside, for its contrast
     SIZE = "size"
     CERTAINTY = "certainty"  # the log odds that the network gave the cell

@@ -64,10 +64,7 @@ def _review_sensitivity(tally: Tally, reviewed: int) -> float | None:
     if tally.film is not Film.THICK or tally.wrong_scale or not tally.cells or tally.stretches.mostly_unchecked:
         return None
     sensitivity = tally.assured_sensitivity_at(_weakest_score(tally, reviewed))
-    if not tally.stretches.each:
-        return sensitivity
-    # A fault that no cue shows still lowers the false suspects' scores, and must not pass for a cleaner film.
-    return min(sensitivity, tally.performance.sensitivity_among(reviewed / tally.area_mm2))
+    return min(sensitivity, tally.assured_sensitivity_among(reviewed / tally.area_mm2))
 
 
 def _weakest_score(tally: Tally, reviewed: int) -> float:

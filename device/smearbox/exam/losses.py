@@ -43,18 +43,22 @@ class Guess(NamedTuple):
 
 @dataclass(frozen=True)
 class Forecast:
-    """A sum of ramps. On kinds of fault that it had not seen, it was off by `spread`, and `spread_share` of itself."""
+    """A sum of ramps and an `offset`, which makes it 0 on the film that the bundle's rates were measured on.
+
+    On kinds of fault that it had not seen, it was off by `spread`, and `spread_share` of itself.
+    """
 
     ramps: tuple[Ramp, ...]
     spread: float
     spread_share: float
+    offset: float = 0.0
 
     def __post_init__(self) -> None:
         if min(self.spread, self.spread_share) < 0:
             raise ValueError("a spread cannot be negative")
 
     def guess(self, cues: Cues, widening: float = 1.0) -> Guess:
-        value = min(max(sum(ramp.at(cues) for ramp in self.ramps), -_WORST_FORECAST), _WORST_FORECAST)
+        value = min(max(self.offset + sum(ramp.at(cues) for ramp in self.ramps), -_WORST_FORECAST), _WORST_FORECAST)
         # Rounded, so that a long slide's stretches fall into a few kinds.
         value = round(value * 20) / 20
         return Guess(value, min(widening * (self.spread + self.spread_share * abs(value)), _WORST_FORECAST))
@@ -67,6 +71,11 @@ class Loss(NamedTuple):
     strong: Guess
     cells: Guess
     checked: bool
+
+    def times(self, factor: float) -> "Loss":
+        """The same film, if it takes this many times as much from the parasites."""
+        weak, strong = (Guess(factor * guess.value, guess.spread) for guess in (self.weak, self.strong))
+        return self._replace(weak=weak, strong=strong)
 
     def left_of(self, sensitivity: float, errors: float = 0.0) -> float:
         """What is left of a sensitivity on ordinary film, if the loss is this many standard errors worse."""
@@ -94,7 +103,7 @@ class LossModel:
     checked: Mapping[Cue, tuple[float, float]]
 
     def loss_on(self, cues: Cues) -> Loss:
-        if any(cue not in cues for cue in Cue):
+        if Cue.STAIN not in cues or any(cue not in cues for cue in self.checked):
             return _BLIND
         checked = all(low <= cues[cue] <= high for cue, (low, high) in self.checked.items())
         worst = max(self.weak.guess(cues).value, self.strong.guess(cues).value)

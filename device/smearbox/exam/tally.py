@@ -177,6 +177,15 @@ class Tally:
         """The same share, erring low, as a negative must."""
         return self._checked(self.stretches.assured, score)
 
+    def assured_sensitivity_among(self, suspects_per_mm2: float) -> float:
+        """The most that a negative may claim for a review this deep, whatever the scores that it reaches down to.
+
+        A fault that no cue shows still lowers the false suspects' scores, and must not pass for a cleaner film.
+        """
+        if not self.stretches.each:
+            return 1.0
+        return self.stretches.assured_by_rank(self.performance.sensitivity_among(suspects_per_mm2))
+
     @property
     def expected_false(self) -> float:
         """The suspects that this much clean film would give."""

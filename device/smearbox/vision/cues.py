@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 import cv2
 import numpy as np
 
 from smearbox.exam.cues import Cue, Cues, mean_cues
 from smearbox.exam.terms import STANDARD_FIELD_MM2
+from smearbox.vision.decode import Floats
 from smearbox.vision.detection import Detection
 from smearbox.vision.normalise import WHITE, View
 from smearbox.vision.second_look import logit
@@ -21,6 +23,8 @@ _OPPONENTS = np.array([[0, 1, 0], [0, -1, 1], [1, -1, 0]], np.float32)
 # A dot is narrower than this window, and takes this share of the film's light away.
 _DOT_WINDOW, _DOT_DEPTH = np.ones((5, 5), np.uint8), 0.25
 _LEAST_CONTRAST = 2
+_FINE_PX, _COARSE_PX = 0.7, 2.2
+_DIRECTIONS = np.array([[math.cos(turn * math.pi / 4), math.sin(turn * math.pi / 4)] for turn in range(4)], np.float32)
 
 
 def measure_cues(view: View, texture: Texture, cells: Sequence[Detection], focus: float) -> Cues:
@@ -75,16 +79,36 @@ def _of_cell(view: View, cell: Detection) -> Cues:
     softer = max((xx + yy) / 2 - math.hypot((xx - yy) / 2, xy), 1)
     levels = green.astype(np.float32)
     detail = cv2.norm(cv2.blur(levels, (3, 3)), cv2.blur(levels, (7, 7)), cv2.NORM_L1, inside)
+    blurs_um = _blurs_px(levels) * view.um_per_px
     return {
         Cue.STAIN: math.log(in_green),
         Cue.RED: in_red / in_green,
         Cue.BLUE: in_blue / in_green,
         Cue.EDGE: math.log(softer / contrast**2 / width_px),
         Cue.EVENNESS: math.log(2 * softer / max(xx + yy, 2)),
+        Cue.MOST_BLUR: math.log(blurs_um.max()),
+        Cue.LEAST_BLUR: math.log(blurs_um.min()),
         Cue.DETAIL: math.log((detail + 1) / width_px**2 / contrast),
         Cue.SIZE: math.log(width_px * view.um_per_px),
         Cue.CERTAINTY: logit(cell.score),
     }
+
+
+def _blurs_px(levels: Floats) -> Floats:
+    """The blur of a patch's edges in four directions, as a Gaussian's standard deviation.
+
+    Smoothing flattens a sharp edge more than a soft one. Across a step of blur b, smoothed by s, the fourth powers of
+    the slope add up in proportion to (b^2 + s^2)^-1.5, so two smoothings give b without the step's height.
+    """
+    fine, coarse = (_steepness(cv2.GaussianBlur(levels, (0, 0), px)) for px in (_FINE_PX, _COARSE_PX))
+    ratio = ((fine / coarse) ** (2 / 3)).clip(1.15, 8)
+    return cast(Floats, np.sqrt((_COARSE_PX**2 - ratio * _FINE_PX**2) / (ratio - 1)))
+
+
+def _steepness(levels: cv2.typing.MatLike) -> Floats:
+    slopes = _DIRECTIONS @ [cv2.Sobel(levels, cv2.CV_32F, *order).ravel() for order in ((1, 0), (0, 1))]
+    slopes *= slopes
+    return cast(Floats, np.einsum("ij,ij->i", slopes, slopes) + 1)
 
 
 def _around(x: float, y: float, width: float, height: float) -> tuple[slice, slice]:
