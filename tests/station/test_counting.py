@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import cv2
 import pytest
@@ -9,6 +10,7 @@ from smearbox.hardware.button import Press
 from smearbox.hardware.fakes import FakeCamera
 from smearbox.hardware.feedback import Signal
 from smearbox.simulation.camera import Tour
+from smearbox.station.bench.custody import Hand
 from stations import SHORT, running, touring_camera, wait_for
 
 
@@ -80,7 +82,7 @@ def test_two_phones_that_undo_the_same_field_take_back_one(box):
 def test_a_press_that_is_sent_twice_counts_once(box):
     slide = box.start()
     with ThreadPoolExecutor(3) as phones:
-        attempts = list(phones.map(lambda _: box.station.press(slide["id"], "one-key"), range(3)))
+        attempts = list(phones.map(lambda _: box.station.press(slide["id"], Hand("Ama"), "one-key"), range(3)))
     assert len({attempt.field for attempt in attempts}) == box.slide["fields"] == 1
 
 
@@ -156,3 +158,14 @@ def test_a_film_that_is_cleared_can_be_counted_again(box):
     assert box.post(f"/slides/{slide['id']}/clear")["slide"]["fields"] == 0
     assert list(box.pictures.names()) == []
     assert box.press(slide)["last"]["used"]
+
+
+def test_a_sweep_begun_at_an_early_review_stops_when_the_film_is_enough(tmp_path):
+    thresholds = replace(SHORT, negative_standard_fields=3)
+    with running(tmp_path, touring_camera(parasites_per_ul=20_000), settings={"thresholds": thresholds}) as box:
+        slide = box.press_until(box.start(), lambda slide: "may be positive" in slide["advice"]["text"])
+        box.camera.tour = Tour.SWEEP
+        box.post(f"/slides/{slide['id']}/sweep", on=True)
+        wait_for(lambda: not box.slide["sweeping"], 90)
+        assert box.slide["advice"]["text"].startswith("Enough: review")
+        assert box.signals[-1] is Signal.ENOUGH

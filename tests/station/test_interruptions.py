@@ -1,5 +1,6 @@
 """No field may go to another patient."""
 
+from contextlib import ExitStack
 from datetime import timedelta
 
 import cv2
@@ -7,9 +8,11 @@ import numpy as np
 import pytest
 
 from smearbox.hardware.camera import CameraError, CameraFault
+from smearbox.hardware.cameras import open_camera
 from smearbox.hardware.fakes import FakeCamera
 from smearbox.hardware.feedback import Signal
 from smearbox.hardware.files import FolderCamera
+from staff import Visitor, add_account, restore, signed_in
 from stations import running, touring_camera, wait_for
 
 GLASS = np.random.default_rng(0).normal(225, 1.5, (480, 640, 3)).astype(np.uint8)
@@ -80,12 +83,21 @@ def sweeping(box):
 
 
 @pytest.mark.parametrize("page", ["/examinations/1/sign", "/set-up"])
-def test_a_page_at_which_slides_are_changed_stops_the_sweep_and_asks(tmp_path, page):
+def test_a_page_at_which_slides_are_changed_has_the_phone_stop_the_count(tmp_path, page):
     with running(tmp_path, touring_camera(parasites_per_ul=0)) as box:
+        box.client.get("/")
         slide = sweeping(box)
-        box.client.get(page)
-        assert not box.slide["sweeping"]
+        box.station.optics.fixed = False
+        assert '"/api/bench/leave"' in box.client.get(page).text
+        assert box.slide["sweeping"]
+        assert not box.post("/bench/leave")["slide"]["sweeping"]
         assert_it_asks_first(box, slide)
+
+
+def test_a_colleagues_look_at_the_signing_page_does_not_interrupt(tmp_path):
+    with running(tmp_path) as box:
+        box.start()
+        assert "/api/bench/leave" not in box.app.test_client().get("/examinations/1/sign").text
 
 
 def test_signing_with_the_count_pending_stops_the_sweep_and_asks(tmp_path):
@@ -206,9 +218,94 @@ def test_a_colleague_who_parks_the_slide_and_starts_another_does_not_get_the_rea
         assert "Which slide is on the stage?" in box.client.get("/").text
 
 
-def test_a_reader_who_parks_their_own_slide_counts_the_next_at_once(tmp_path):
+def start_on(phone, code, **form):
+    return phone.post("/start", data={"patient_code": code, "film": "thick"} | form)
+
+
+def sign_by_eye(phone, serial):
+    phone.post(f"/api/examinations/{serial}/results", json={"outcome": "negative", "method": "eye"})
+
+
+@pytest.mark.parametrize("ending", ["park", "finish", "sign"])
+@pytest.mark.parametrize("same_phone", [True, False])
+def test_only_the_reader_who_ended_the_last_slide_counts_the_next_at_once(tmp_path, ending, same_phone):
     with running(tmp_path) as box:
-        for code in ("FIRST", "URGENT"):
-            box.client.post("/start", data={"patient_code": code, "film": "thick"})
-            assert (box.slide["patient_code"], box.slide["identified"]) == (code, True)
-            box.post(f"/slides/{box.slide['id']}/park")
+        start_on(box.client, "FIRST")
+        if ending == "sign":
+            sign_by_eye(box.client, 1)
+        else:
+            box.post("/slides/1/park" if ending == "park" else "/bench/leave")
+        for _tap in range(2):
+            start_on(box.client if same_phone else box.app.test_client(), "NEXT")
+            assert (box.slide["patient_code"], box.slide["identified"]) == ("NEXT", same_phone)
+
+
+def test_the_next_reader_on_a_shared_phone_is_asked(tmp_path):
+    with running(tmp_path, demo=False) as box:
+        add_account(box.database, "Kofi")
+        phone = signed_in(box)
+        assert "Count field" in phone.post("/start", patient_code="FIRST", film="thick").text
+        phone.client.post("/api/slides/1/park", headers={"X-CSRFToken": phone.token})
+        phone.sign_in("Kofi")
+        assert "Which slide is on the stage?" in phone.post("/start", patient_code="NEXT", film="thick").text
+
+
+@pytest.mark.parametrize("meanwhile", ["pause", "set-up", "by eye", "signing", "agreeing", "restore", "power cut"])
+def test_whatever_came_between_a_colleagues_start_does_not_get_the_readers_next_press(tmp_path, meanwhile):
+    with ExitStack() as daemon:
+        box = daemon.enter_context(running(tmp_path))
+        colleague, backup = box.app.test_client(), b"".join(box.station.backups.back_up(full=True, by="Demo").content)
+        start_on(box.client, "FATIMA")
+        box.press(box.slide)
+        if meanwhile == "pause":
+            box.clock.advance(timedelta(minutes=6))
+            assert start_on(colleague, "GRACE", parks="").status_code == 409
+        elif meanwhile == "set-up":
+            colleague.post("/set-up/start-again")
+        elif meanwhile == "by eye":
+            start_on(colleague, "BY-EYE", film="", parks=1)
+            sign_by_eye(colleague, 2)
+        elif meanwhile == "agreeing":
+            colleague.get("/")
+            colleague.post("/api/slides/1/identify")
+            colleague.post("/api/slides/1/park")
+        elif meanwhile == "restore":
+            restore(Visitor(box), backup)
+        else:
+            sign_by_eye(colleague, 1)
+        if meanwhile == "power cut":
+            daemon.close()
+            colleague = (box := daemon.enter_context(running(tmp_path))).client
+        start_on(colleague, "GRACE", parks=1)
+        assert (box.slide["patient_code"], box.slide["fields"]) == ("GRACE", 0)
+        assert_it_asks_first(box, box.slide)
+
+
+def test_a_slides_page_stays_its_own_when_another_takes_the_stage(tmp_path):
+    with running(tmp_path) as box:
+        page = start_on(box.client, "FATIMA").location
+        assert f'data-address="{page}"' in box.client.get("/").text
+        start_on(box.app.test_client(), "GRACE", parks=1)
+        shown = box.client.get(page).text
+        assert ">FATIMA</a></h1>" in shown
+        assert "This slide is parked" in shown
+        assert "/api/slides/2" not in shown
+
+
+def test_photos_take_the_stage_from_nobody(tmp_path):
+    with running(tmp_path) as box:
+        start_on(box.client, "FATIMA")
+        assert start_on(box.app.test_client(), "GRACE", photos="y").location == "/slides/2/photos"
+        assert box.post("/examinations/2/slides", film="thin", on_stage=False)["page"] == "/slides/3/photos"
+        assert (box.slide["patient_code"], box.slide["identified"]) == ("FATIMA", True)
+
+
+def test_with_no_camera_no_phone_is_led_to_another_phones_slide(tmp_path):
+    with running(tmp_path, open_camera("none"), um_per_px=None) as box:
+        wait_for(lambda: box.station.feed.state.photos_only)
+        phones = box.client, box.app.test_client()
+        for number, phone in enumerate(phones, start=1):
+            assert start_on(phone, f"P-{number}").location == f"/slides/{number}/photos"
+        assert box.slide is None
+        box.post("/examinations", patient_code="SCRIPT", film="thick")
+        assert "<h1>New slide</h1>" in box.client.get("/").text

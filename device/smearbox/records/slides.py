@@ -83,6 +83,10 @@ def slide_on_stage(connection: sqlite3.Connection) -> Slide | None:
     return Slide.from_row(row) if row else None
 
 
+def has_had_slides(connection: sqlite3.Connection) -> bool:
+    return connection.execute("SELECT 1 FROM sqlite_sequence WHERE name = 'slides'").fetchone() is not None
+
+
 def bundles_of_open_slides(connection: sqlite3.Connection) -> set[str]:
     """The hashes of the bundle files that may have more to read."""
     rows = connection.execute(

@@ -63,10 +63,6 @@ class SlideCounter:
         self._reading_with: tuple[Detector, Calibration | None] | None = None
         self.refresh()
 
-    @property
-    def enough(self) -> bool:
-        return self.assessed.assessment.enough
-
     def refresh(self) -> None:
         """Take in what has been decided or changed in the records."""
         with self._database.read() as connection:

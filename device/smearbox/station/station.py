@@ -18,6 +18,7 @@ from smearbox.records.faults import StorageError
 from smearbox.records.fields import field_of_press
 from smearbox.records.pictures import Pictures
 from smearbox.station.bench.bench import Bench, StationSettings
+from smearbox.station.bench.custody import Hand
 from smearbox.station.bench.live import LiveView
 from smearbox.station.bench.optics import Optics
 from smearbox.station.bench.set_up import GuidedSetUp
@@ -120,7 +121,7 @@ class Station:
         )
         self.installer = ModelInstaller(database, pictures, self.staff, self.paused)
         self.backups = Backups(database, pictures, storage=storage, staff=self.staff, clock=clock, paused=self.paused)
-        self.quality = QualityAssurance(transactions, self.slides, self.thresholds)
+        self.quality = QualityAssurance(transactions, self.thresholds)
         self.reporting = Reporting(transactions, database, pictures, models, self.staff, self.health)
 
     def __enter__(self) -> Self:
@@ -154,15 +155,15 @@ class Station:
             "storage": self.storage.fault or "ok",
         }
 
-    def press(self, slide_id: int, press_key: str | None = None) -> PressResult:
+    def press(self, slide_id: int, hand: Hand, press_key: str | None = None) -> PressResult:
         """Count the field in view, and return once it is stored. A `press_key` that comes again counts once."""
-        return self._answered_before(slide_id, press_key) or self._press(slide_id, press_key).result()
+        return self._answered_before(slide_id, press_key) or self._press(slide_id, hand, press_key).result()
 
     def on_button(self, press: Press) -> None:
         """Take a press from the button's thread, which must not wait. The buzzer and the page tell its outcome."""
         with suppress(RefusedError):
             if press is Press.COUNT:
-                pressed: Future[None] | Future[PressResult] = self._press(None, None)
+                pressed: Future[None] | Future[PressResult] = self._press(None, None, None)
                 # Only now, so that whoever sees this press also sees whether it is counting a slide.
                 self.physical_presses += 1
             else:
@@ -192,7 +193,7 @@ class Station:
             raise RefusedError(Refusal.CHANGED)
         return PressResult(field=field.id, cells=field.cells) if field else None
 
-    def _press(self, slide_id: int | None, press_key: str | None) -> Future[PressResult]:
+    def _press(self, slide_id: int | None, hand: Hand | None, press_key: str | None) -> Future[PressResult]:
         """The picture is taken now, for the slide that is on the stage now, however long it waits to be counted."""
         state = self.feed.state
         on_stage = state.on_stage.assessed.slide.id if state.on_stage else None
@@ -205,6 +206,8 @@ class Station:
             if answered := self._answered_before(on_stage, press_key):
                 return answered
             reading, result = self._bench.count_still(on_stage, picture, press_key)
+            if hand:
+                self._bench.touch(hand)
             if self.live.starved:
                 self._post()
                 self._show(picture, reading)

@@ -36,7 +36,6 @@ _GO_ON = {
     Next.REVIEW: N_("Review now"),
     Next.OTHER_FILM: N_("Change film"),
     Next.SIGN: N_("Go to signing"),
-    Next.COUNT_AGAIN: N_("Count this film again"),
 }
 
 
@@ -70,6 +69,7 @@ def slide_texts(assessed: AssessedSlide) -> dict[str, str]:
     return {
         "advice": messages.advice(found),
         "go_on": gettext(go_on) if go_on else "",
+        "count_again": gettext("Count this film again") if next_for(assessed) is Next.COUNT_AGAIN else "",
         "unchecked": messages.unchecked(found),
         "film_faults": messages.film_faults(found),
         "standard_fields": words.fields_text(found.standard_fields),

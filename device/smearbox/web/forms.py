@@ -12,7 +12,7 @@ from smearbox.reports import words
 from smearbox.station.bench.slides import StartConsent
 from smearbox.web.inputs import LineField, NumberField, one_of, translated
 from smearbox.web.resuming import ResumableForm
-from smearbox.web.security import current_reader
+from smearbox.web.security import current_hand
 from smearbox.web.services import services
 
 _TOO_LONG = lazy_gettext("That is too long.")
@@ -44,9 +44,10 @@ class PatientForm(ResumableForm):
 class StartForm(PatientForm):
     film = one_of(lazy_gettext("Film"), words.FILMS)
 
-    def start(self, consent: StartConsent | None = None) -> int | None:
+    def start(self, consent: StartConsent | None = None, *, on_stage: bool = True) -> int | None:
         """The new examination's serial number, or None if the form now shows why there is none."""
-        slides, reader = services().station.slides, current_reader().name
+        slides = services().station.slides
         with self._showing_wrong_purpose():
-            return slides.start(self.patient(), self.film.data, reader=reader, consent=consent)
+            start = slides.start if on_stage else slides.start_off_stage
+            return start(self.patient(), self.film.data, current_hand(), consent)
         return None

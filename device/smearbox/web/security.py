@@ -22,6 +22,7 @@ from itsdangerous import BadData
 
 from smearbox.records.accounts import Reader
 from smearbox.records.durable import write_durably
+from smearbox.station.bench.custody import Hand
 from smearbox.web import resuming
 from smearbox.web.services import Services, services
 
@@ -76,9 +77,11 @@ def _mark(view: _View, **changes: Any) -> _View:
     return view
 
 
-def current_phone() -> str:
-    """A random name that tells this browser from the others."""
-    return str(session.setdefault("phone", secrets.token_hex(8)))
+def current_hand() -> Hand:
+    """The reader who is asking, with a random name for their browser. A script has seen no page, and gets none."""
+    if "token" in session or not request.path.startswith("/api/"):
+        session.setdefault("phone", secrets.token_hex(8))
+    return Hand(current_reader().name, session.get("phone", ""))
 
 
 def current_reader() -> Reader:

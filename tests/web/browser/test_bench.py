@@ -80,6 +80,50 @@ def test_every_open_phone_follows_the_button_the_keyboard_and_undo(tmp_path, pho
         expect(figure(other, "cells")).to_have_text(first)
 
 
+def test_finish_leads_to_signing_from_a_page_that_has_lingered_and_stops_the_count(tmp_path, phone):
+    with running(tmp_path, serve=True) as box:
+        phone.goto(box.url)
+        tap(phone, "Start thick film")
+        press(phone)
+        for disturbed in (False, True):
+            # The page's poll is then waiting at the box.
+            phone.wait_for_timeout(2500)
+            if disturbed:
+                phone.route(
+                    "**/sign", lambda way: (box.post("/bench/leave"), phone.wait_for_timeout(700), way.continue_())
+                )
+            tap(phone, "Finish")
+            sees(phone, "Sign as Demo")
+            wait_for(lambda: not box.slide["identified"])
+            assert phone.url.endswith("/sign")
+            phone.go_back()
+            tap(phone, "This slide is on the stage")
+            sees(phone, "Count field")
+
+
+def test_an_open_page_never_turns_into_another_patients(tmp_path, phone):
+    with running(tmp_path, serve=True) as box:
+        box.start("FATIMA")
+        phone.goto(box.url)
+        box.start("GRACE")
+        sees(phone, "This slide is parked")
+        phone.reload()
+        expect(phone.get_by_role("heading", name="FATIMA")).to_be_visible()
+        tap(phone, "Resume")
+        tap(phone, "This slide is on the stage")
+        press(phone)
+        assert [box.get(f"/slides/{number}")["fields"] for number in (1, 2)] == [1, 0]
+
+
+def test_the_wrong_objectives_button_clears_the_count(tmp_path, phone):
+    with running(tmp_path, serve=True, um_per_px=0.6 * UM_PER_PX) as box:
+        box.press_until(box.start(), lambda slide: slide["advice"]["step"] == "check-objective")
+        phone.goto(box.url)
+        tap(phone, "Count this film again")
+        sees(phone, "0% of a negative examination")
+        assert (box.slide["fields"], box.slide["identified"]) == (0, True)
+
+
 def test_a_sweep_draws_its_map_and_says_what_to_do(tmp_path, phone):
     with running(tmp_path, touring_camera(parasites_per_ul=0), serve=True, settings={"thresholds": SHORT}) as box:
         box.start()

@@ -54,7 +54,7 @@ def test_real_photos_become_a_signed_result_with_scans_counts(film, shared_data,
         tap(phone, "Review")
         with phone.expect_response("**/decisions"):
             tap(phone, "Yes")
-        phone.goto(url)
+        phone.goto(f"{url}slides/1")
         tap(phone, "Finish")
         phone.get_by_label("P. falciparum").check()
         phone.get_by_label("Count pending").check()
@@ -77,7 +77,7 @@ def test_sending_goes_on_after_lost_answers_and_a_thin_film_gives_the_scale(tmp_
 
     with running(tmp_path / "data", open_camera("none"), um_per_px=None, serve=True) as box:
         box.start()
-        phone.goto(box.url)
+        phone.goto(f"{box.url}/slides/1")
         phone.route("**/photos/*.bmp?*", lose_every_other_answer)
         pick(phone, "Choose photos", sorted(tmp_path.glob("*.bmp")))
         sees(phone, "These photos need a scale")

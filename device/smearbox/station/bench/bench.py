@@ -1,10 +1,9 @@
-"""The slide on the microscope's stage, and whether it may be counted. All of it happens in the worker's turn."""
+"""The slide on the microscope's stage, counted only while it is named. All of it happens in the worker's turn."""
 
 import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 
 from smearbox.exam.thresholds import DEFAULTS, Thresholds
 from smearbox.hardware.clock import Clock
@@ -15,6 +14,7 @@ from smearbox.reading.registration.coverage_map import CoverageMap
 from smearbox.records.database import Database
 from smearbox.records.pictures import Pictures
 from smearbox.records.slides import Slide, slide_on_stage
+from smearbox.station.bench.custody import Custody, Hand
 from smearbox.station.bench.optics import Optics
 from smearbox.station.bench.state import OnStage, PressResult, SlideMode
 from smearbox.station.counting import Shot, SlideCounter
@@ -27,9 +27,6 @@ from smearbox.vision.frame_gates import Reason
 _FAULTS = (Refusal.CAMERA, Refusal.MODEL, Refusal.STORAGE)
 # How long the page goes on showing what one frame of a sweep had to say.
 _LINGER_S = 1.5
-# What the camera sees while a slide is being changed, and for how long the reader may stray off the film instead.
-_NO_FILM = (Reason.EMPTY, Reason.DARK, Reason.BURNT_OUT, Reason.NOT_A_FILM, Reason.UNREADABLE)
-_OFF_FILM_IN_A_SWEEP_S, _OFF_FILM_BETWEEN_PRESSES_S = 2.0, 5.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,29 +36,6 @@ class StationSettings:
     thresholds: Thresholds = DEFAULTS
     long_pause_s: float = 300.0
     simulated: bool = False
-
-
-class _Trigger(Enum):
-    PUT_ON = auto()
-    TAKE_OFF = auto()
-    IDENTIFY = auto()
-    DOUBT = auto()
-    START_SWEEP = auto()
-    STOP_SWEEP = auto()
-
-
-def _mode_after(mode: SlideMode, trigger: _Trigger) -> SlideMode:
-    """Every transition. Only the reader's word leads out of UNIDENTIFIED to a mode that counts."""
-    match trigger, mode:
-        case _Trigger.TAKE_OFF, _:
-            return SlideMode.NONE
-        case (_Trigger.PUT_ON, _) | (_Trigger.DOUBT, SlideMode.READY | SlideMode.SWEEPING):
-            return SlideMode.UNIDENTIFIED
-        case (_Trigger.IDENTIFY, SlideMode.UNIDENTIFIED) | (_Trigger.STOP_SWEEP, SlideMode.SWEEPING):
-            return SlideMode.READY
-        case _Trigger.START_SWEEP, SlideMode.READY:
-            return SlideMode.SWEEPING
-    return mode
 
 
 class Bench:
@@ -82,15 +56,18 @@ class Bench:
         self.signals = 0
         self._database, self._pictures, self._models, self._optics = database, pictures, models, optics
         self._feedback, self._clock, self._settings = feedback, clock, settings
-        self._mode = SlideMode.NONE
+        self._custody = Custody(clock.elapsed_s, settings.long_pause_s)
         self._counter: SlideCounter | None = None
-        self._active_at_s = self._last_at_s = -math.inf
-        self._off_film_since_s: float | None = None
-        self._counted_since_identified = self._awaits_starter = False
+        self._sweeping = False
+        self._last_at_s = -math.inf
 
     @property
     def mode(self) -> SlideMode:
-        return self._mode
+        if self._counter is None:
+            return SlideMode.NONE
+        if not self._custody.named:
+            return SlideMode.UNIDENTIFIED
+        return SlideMode.SWEEPING if self._sweeping else SlideMode.READY
 
     @property
     def on_stage(self) -> OnStage | None:
@@ -103,77 +80,69 @@ class Bench:
         if not (slide and self._counter and self._counter.slide.id == slide.id):
             self._put_on(slide)
             return
-        had_enough, had_result = self._counter.enough, self._counter.examination.result_id
+        had_reached, had_result = _reached(self._counter), self._counter.examination.result_id
         self._counter.refresh()
         # Whoever has signed is done with this slide for now, even if its count is pending.
         if self._counter.examination.result_id != had_result:
-            self.doubt()
+            self._custody.change_slide(ended=True)
         # A first confirmed parasite can make the film enough while the stage is still moving.
-        if self._mode is SlideMode.SWEEPING and self._counter.enough and not had_enough:
+        if self.mode is SlideMode.SWEEPING and _reached(self._counter) > had_reached:
             self._end_sweep()
 
     def start_afresh(self) -> None:
         """Forget the slide, since the records or the models were replaced, and take up what is there now."""
+        if not self._custody.ended:
+            self._custody.touch(None)
         self._put_on(None)
         self.follow_records()
 
-    def identify(self, slide_id: int) -> None:
+    def is_free_for(self, hand: Hand) -> bool:
+        return self._custody.is_free_for(hand)
+
+    def touch(self, hand: Hand | None) -> None:
+        self._custody.touch(hand)
+
+    def identify(self, slide_id: int, hand: Hand) -> None:
         """The reader says that this slide is the one under the objective."""
         self._holding(slide_id)
-        self._move(_Trigger.IDENTIFY)
-        self._off_film_since_s, self._counted_since_identified = None, False
-        self._active_at_s, self.last = self._clock.elapsed_s(), None
+        self._sweeping &= self._custody.named
+        self._custody.name(hand)
+        self.last = None
         # Taking up a long slide's covered film now keeps that wait out of the first press.
         with suppress(RefusedError):
             self._ready(slide_id).reader(self._optics.source)
 
-    def note_start(self, slide_id: int, *, displaced: bool) -> None:
-        """Starting a slide identifies it, unless it `displaced` one whose reader may go on pressing the button."""
-        if displaced or self._awaits_starter:
-            self._active_at_s, self._awaits_starter = self._clock.elapsed_s(), True
-        else:
-            self.identify(slide_id)
-
-    def doubt(self) -> None:
-        """Something may have changed the slide, so nothing is counted until it is identified again."""
-        self._move(_Trigger.DOUBT)
+    def leave(self, hand: Hand | None) -> None:
+        """Somebody wants the microscope for something else, so nothing is counted until a slide is named again."""
+        if not self._custody.ended:
+            self._custody.touch(hand)
+        self._custody.change_slide(ended=self._custody.ended or self._custody.keeper is not None)
 
     def check_the_time(self) -> None:
-        """Doubt the slide after a long pause, and when a sweep has been off the film for too long."""
-        if self._clock.elapsed_s() - self._active_at_s > self._settings.long_pause_s:
-            self.doubt()
-        elif self._mode is SlideMode.SWEEPING and self._off_film_s() >= _OFF_FILM_IN_A_SWEEP_S:
-            self.doubt()
+        was_sweeping = self.mode is SlideMode.SWEEPING
+        self._custody.check_the_time(moving=was_sweeping)
+        if was_sweeping and not self._custody.named:
             self.note_refusal(Refusal.WHICH_SLIDE)
 
     def note_view(self, reason: Reason | None) -> None:
-        """Take in why the latest picture is of no use, if it is not. Blur says nothing about the slide."""
-        if reason in (None, Reason.REPEAT):
-            self._off_film_since_s = None
-        elif reason in _NO_FILM:
-            if self._off_film_since_s is None:
-                self._off_film_since_s = self._clock.elapsed_s()
-            # Before the first field, the reader is still putting the slide on and finding its film.
-            if self._counted_since_identified and self._off_film_s() >= _OFF_FILM_BETWEEN_PRESSES_S:
-                self.doubt()
+        self._custody.note_view(reason)
 
     def start_sweep(self, slide_id: int) -> None:
         self.check_the_time()
         self._ready(slide_id)
-        self._move(_Trigger.START_SWEEP)
-        self._off_film_since_s = None
-        self._active_at_s, self.last = self._clock.elapsed_s(), None
+        self._custody.note_work()
+        self._sweeping, self.last = True, None
 
     def stop_sweep(self, slide_id: int) -> None:
         self._holding(slide_id)
-        self._move(_Trigger.STOP_SWEEP)
+        self._halt()
         self.last = None
 
     def note_undo(self) -> None:
         self._tell(PressResult(undone=True), Signal.UNDONE)
 
     def note_refusal(self, refusal: Refusal) -> None:
-        self._move(_Trigger.STOP_SWEEP)
+        self._halt()
         self._tell(PressResult(refusal=refusal), Signal.FAULT if refusal in _FAULTS else Signal.REFUSED)
 
     def count_still(self, slide_id: int | None, picture: Picture, press_key: str | None) -> tuple[Reading, PressResult]:
@@ -212,7 +181,7 @@ class Bench:
     def holding(self, slide_id: int | None) -> OnStage:
         """What is on the stage, which must be `slide_id` if that is given."""
         counter = self._holding(slide_id)
-        return OnStage(counter.examination, counter.assessed, self._mode)
+        return OnStage(counter.examination, counter.assessed, self.mode, self._custody.keeper, self._custody.ended)
 
     def identified(self, slide_id: int | None) -> OnStage:
         """What is on the stage, which the reader must have identified."""
@@ -241,21 +210,16 @@ class Bench:
         """The counted objects in the picture that was read last."""
         return self._holding(None).in_view()
 
-    def _move(self, trigger: _Trigger) -> None:
+    def _halt(self) -> None:
         # Once a sweep has ended, nothing would notice whether the film that comes back is the same.
-        if trigger is _Trigger.STOP_SWEEP and self._mode is SlideMode.SWEEPING and self._off_film_since_s is not None:
-            trigger = _Trigger.DOUBT
-        self._mode = _mode_after(self._mode, trigger)
-        if trigger is not _Trigger.STOP_SWEEP:
-            self._awaits_starter = False
-
-    def _off_film_s(self) -> float:
-        return 0.0 if self._off_film_since_s is None else self._clock.elapsed_s() - self._off_film_since_s
+        if self._sweeping and self._custody.off_film:
+            self._custody.doubt()
+        self._sweeping = False
 
     def _put_on(self, slide: Slide | None) -> None:
         parts = self._database, self._pictures, self._models, self._settings.thresholds, self._optics.dust
         self._counter = SlideCounter(slide, *parts) if slide else None
-        self._move(_Trigger.PUT_ON if slide else _Trigger.TAKE_OFF)
+        self._custody.change_slide(ended=slide is None)
         self.last = None
 
     def _holding(self, slide_id: int | None) -> SlideCounter:
@@ -279,21 +243,21 @@ class Bench:
         return counter
 
     def _count(self, slide_id: int | None, shot: Shot) -> tuple[Reading, PressResult, bool]:
-        """The reading, what it added, and whether it was this picture that made the film enough."""
+        """The one way in for the camera's pictures. Says what one added, and whether it made the film enough."""
         self.check_the_time()
         counter = self._ready(slide_id)
-        had_enough = counter.enough
+        had_reached = _reached(counter)
         reading, suspects = counter.count(shot)
         result = PressResult(reason=reading.reason, hint=reading.hint)
         if reading.used:
-            self._active_at_s, self._counted_since_identified = self._clock.elapsed_s(), True
+            self._custody.note_work(counted=True)
             cells, new = cells_in(reading, counter.slide.film), sum(seen.counted for seen in suspects)
             result = replace(result, field=counter.assessed.last_field, cells=cells, suspects=new)
         self.note_view(reading.reason)
-        return reading, result, counter.enough and not had_enough
+        return reading, result, _reached(counter) > had_reached
 
     def _end_sweep(self, signal: Signal = Signal.ENOUGH) -> None:
-        self._move(_Trigger.STOP_SWEEP)
+        self._halt()
         self._tell(None, signal)
 
     def _tell(self, result: PressResult | None, signal: Signal | None) -> None:
@@ -301,3 +265,9 @@ class Bench:
         if signal:
             self.signals += 1
             self._feedback.signal(signal)
+
+
+def _reached(counter: SlideCounter) -> int:
+    """How many of a count's two halts the film has come to: an early review, and its end."""
+    found = counter.assessed.assessment
+    return 0 if not found.enough else 1 if found.advice.early else 2

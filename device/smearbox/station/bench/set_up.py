@@ -80,5 +80,5 @@ class GuidedSetUp:
     def _step(self) -> Iterator[None]:
         with self._transactions.turn():
             # Whatever is under the objective now is not the patient's slide.
-            self._bench.doubt()
+            self._bench.leave(None)
             yield

@@ -15,9 +15,10 @@ from smearbox.records.examinations import Examination, Patient, add_examination,
 from smearbox.records.fields import remove_fields
 from smearbox.records.photos import last_photo_of
 from smearbox.records.pictures import Pictures
-from smearbox.records.slides import Slide, put_on_stage
+from smearbox.records.slides import Slide, has_had_slides, put_on_stage
 from smearbox.records.suspects import suspects_of
 from smearbox.station.bench.bench import Bench
+from smearbox.station.bench.custody import Hand
 from smearbox.station.bench.optics import Optics
 from smearbox.station.case import is_empty, open_examination, open_slide
 from smearbox.station.models.detectors import Models
@@ -29,15 +30,14 @@ from smearbox.translations import N_
 
 @dataclass(frozen=True)
 class StartConsent:
-    """What a `phone`'s start form said that it `parks`, and whether `another` examination of an open code is meant."""
+    """What a start form said that it `parks`, and whether `another` examination of an open code is meant."""
 
     parks: int | None = None
     another: bool = False
-    phone: str | None = None
 
 
 class StageTakenError(SmearboxError):
-    """Since the start form was shown, somebody has begun to count a slide."""
+    """Since the start form was shown, somebody has put a slide on the stage."""
 
 
 class AlreadyOpenError(SmearboxError):
@@ -79,8 +79,6 @@ class Slides:
         self._transactions, self._bench, self._optics = transactions, bench, optics
         self._models, self._pictures, self._storage = models, pictures, storage
         self._simulated, self._forget_frames = simulated, forget_frames
-        self._counting_phone: str | None = None
-        self._parked_in_mid_count = False
 
     def waiting(self, reader: str) -> list[Examination]:
         """The examinations that are unsigned or whose count is pending, unless they are hidden from this reader."""
@@ -91,62 +89,70 @@ class Slides:
         with self._transactions.read() as connection:
             return next_serial(connection)
 
-    def start(self, patient: Patient, film: Film | None, *, reader: str, consent: StartConsent | None = None) -> int:
+    def start(self, patient: Patient, film: Film | None, hand: Hand, consent: StartConsent | None = None) -> int:
         """Open an examination, park any other slide, and put its `film` on the stage. None is for reading by eye.
 
         With `consent`, nothing is started that goes beyond it.
         """
         with self._transactions.turn():
-            self._bench.check_the_time()
-            former = self._bench.on_stage
+            former, free = self._bench.on_stage, self._bench.is_free_for(hand)
             with self._transactions.transaction() as transaction:
-                serial = self._admit(transaction, patient, reader, another=consent is None or consent.another)
-                displaced = former if former and former.identified and former.examination.serial != serial else None
-                if displaced and consent and consent.parks != displaced.assessed.slide.id:
+                free |= not has_had_slides(transaction.connection)
+                serial = self._admit(transaction, patient, hand.reader, consent)
+                if former and former.examination.serial == serial:
+                    # A second tap.
+                    free = former.keeper == hand
+                elif former and not former.ended and consent and consent.parks != former.assessed.slide.id:
                     raise StageTakenError
                 put_on_stage(transaction.connection, None)
                 slide_id = film and self._mount(transaction.connection, serial, film)
-            if slide_id:
-                # Whoever was counting may not know of the parking, and go on pressing with their slide in place.
-                overtaken = bool(consent and self._parked_in_mid_count and consent.phone != self._counting_phone)
-                self._bench.note_start(slide_id, displaced=displaced is not None or overtaken)
-                self._parked_in_mid_count, self._counting_phone = False, consent.phone if consent else None
+            if slide_id and free:
+                self._bench.identify(slide_id, hand)
+            elif (slide_id or former) and not free:
+                self._bench.touch(None)
         return serial
 
-    def note_counting_phone(self, phone: str) -> None:
-        """Remember the phone that the reader at the microscope is using."""
-        self._counting_phone = phone
+    def start_off_stage(self, patient: Patient, film: Film | None, hand: Hand, consent: StartConsent | None) -> int:
+        """Open an examination for photos, and leave the stage to whoever has it."""
+        with self._transactions.transaction() as transaction:
+            serial = self._admit(transaction, patient, hand.reader, consent)
+            if film:
+                self._provide(transaction.connection, serial, film)
+        return serial
 
-    def take_up(self, serial: int, film: Film) -> int:
+    def provide(self, serial: int, film: Film) -> int:
+        """An examination's slide of this film, added if need be. It is not put on the stage."""
+        with self._transactions.transaction() as transaction:
+            return self._provide(transaction.connection, serial, film)
+
+    def take_up(self, serial: int, film: Film, hand: Hand) -> int:
         """Put an examination's film on the stage, new or parked. It must be identified before it is counted."""
         with self._transactions.transaction() as transaction:
-            return self._mount(transaction.connection, serial, film)
+            slide_id = self._mount(transaction.connection, serial, film)
+            self._bench.touch(hand)
+        return slide_id
 
-    def identify(self, slide_id: int) -> None:
+    def identify(self, slide_id: int, hand: Hand) -> None:
         """The reader says that this slide is the one under the objective."""
         with self._transactions.turn():
             slide = self._bench.holding(slide_id).assessed.slide
             # A slide with no field yet takes on the model that is in use now.
             if slide.film not in self._models.faults and not self._storage.fault:
-                self.take_up(slide.serial, slide.film)
-            self._bench.identify(slide_id)
-            self._parked_in_mid_count = False
+                self.provide(slide.serial, slide.film)
+            self._bench.identify(slide_id, hand)
 
-    def doubt(self, serial: int | None = None) -> None:
-        """The reader turns to something that may change the slide, so the box stops counting and will ask.
-
-        With `serial`, this concerns only a slide of that examination.
-        """
+    def leave(self, hand: Hand) -> None:
+        """The reader turns to something that may change the slide, so the box stops counting and will ask."""
         with self._transactions.turn():
-            if (on_stage := self._bench.on_stage) and serial in (None, on_stage.examination.serial):
-                self._bench.doubt()
+            self._bench.leave(hand)
 
-    def park(self, slide_id: int) -> None:
+    def park(self, slide_id: int, hand: Hand) -> None:
         with self._transactions.transaction() as transaction:
-            self._parked_in_mid_count |= self._bench.holding(slide_id).identified
+            self._bench.holding(slide_id)
+            self._bench.touch(hand)
             put_on_stage(transaction.connection, None)
 
-    def sweep(self, slide_id: int, *, on: bool) -> None:
+    def sweep(self, slide_id: int, hand: Hand, *, on: bool) -> None:
         with self._transactions.turn():
             if not on:
                 self._bench.stop_sweep(slide_id)
@@ -155,6 +161,7 @@ class Slides:
             else:
                 self._forget_frames()
                 self._bench.start_sweep(slide_id)
+                self._bench.touch(hand)
 
     def coverage_map(self, slide_id: int) -> CoverageMap:
         with self._transactions.turn():
@@ -202,7 +209,7 @@ class Slides:
             transaction.audit(reader, N_("Cleared a film's count"), str(slide.serial))
         self._remove_pictures(names)
 
-    def _admit(self, transaction: Transaction, patient: Patient, reader: str, *, another: bool) -> int:
+    def _admit(self, transaction: Transaction, patient: Patient, reader: str, consent: StartConsent | None) -> int:
         """A new examination, unless the same one has just been started and is still empty."""
         connection, code = transaction.connection, canonical_code(patient.patient_code)
         check_purpose(connection, patient)
@@ -214,15 +221,18 @@ class Slides:
         for waiting in namesakes:
             if waiting.patient == patient and is_empty(connection, waiting):
                 return waiting.serial
-        if namesakes and not another:
+        if namesakes and consent and not consent.another:
             raise AlreadyOpenError(namesakes)
         serial = add_examination(connection, patient, reader=reader, at=transaction.now, simulated=self._simulated)
         transaction.audit(reader, N_("Started an examination"), str(serial))
         return serial
 
-    def _mount(self, connection: sqlite3.Connection, serial: int, film: Film) -> int:
+    def _provide(self, connection: sqlite3.Connection, serial: int, film: Film) -> int:
         open_examination(connection, serial)
-        slide_id = self._models.provide_slide(connection, serial, film, self._optics.set_up)
+        return self._models.provide_slide(connection, serial, film, self._optics.set_up)
+
+    def _mount(self, connection: sqlite3.Connection, serial: int, film: Film) -> int:
+        slide_id = self._provide(connection, serial, film)
         put_on_stage(connection, slide_id)
         return slide_id
 

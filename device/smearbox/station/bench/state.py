@@ -11,6 +11,7 @@ from smearbox.hardware.camera import CameraFault
 from smearbox.reading.outcome import Hint
 from smearbox.records.examinations import Examination
 from smearbox.records.faults import StorageFault
+from smearbox.station.bench.custody import Hand
 from smearbox.station.case import AssessedSlide
 from smearbox.station.refusals import Refusal
 from smearbox.vision.frame_gates import Reason
@@ -42,9 +43,13 @@ class SlideMode(StrEnum):
 
 @dataclass(frozen=True)
 class OnStage:
+    """A slide has `ended` once it is signed, or its `keeper` has turned to signing."""
+
     examination: Examination
     assessed: AssessedSlide
     mode: SlideMode
+    keeper: Hand | None
+    ended: bool
 
     @property
     def identified(self) -> bool:

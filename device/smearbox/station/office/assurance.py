@@ -18,7 +18,6 @@ from smearbox.records.examinations import Examination
 from smearbox.records.second_reads import SecondRead
 from smearbox.records.totals import Month
 from smearbox.reports.grades import MONTHS, QualityReport, quality_report
-from smearbox.station.bench.slides import Slides
 from smearbox.station.refusals import found
 from smearbox.station.transactions import Transactions
 from smearbox.translations import N_
@@ -54,9 +53,8 @@ class DrawnSlide:
 class QualityAssurance:
     """The use cases of quality assurance. Each change is one transaction, with its entry in the audit trail."""
 
-    def __init__(self, transactions: Transactions, slides: Slides, thresholds: Thresholds) -> None:
+    def __init__(self, transactions: Transactions, thresholds: Thresholds) -> None:
         self._transactions = transactions
-        self._slides = slides
         self._thresholds = thresholds
 
     def require_visible(self, kind: str, *record_ids: int, reader: str) -> None:
@@ -83,11 +81,8 @@ class QualityAssurance:
         return bool(drawn)
 
     def slide_to_re_read(self, serial: int, *, reader: str) -> Examination:
-        """The reader is about to put this slide under the microscope, so the box stops counting any other."""
         with self._transactions.read() as connection:
-            examination = _awaited(connection, serial, reader).examination
-        self._slides.doubt()
-        return examination
+            return _awaited(connection, serial, reader).examination
 
     def re_read(
         self, serial: int, outcome: Outcome, species: Sequence[Species], parasites: int, cells: int, *, reader: str

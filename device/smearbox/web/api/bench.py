@@ -13,7 +13,7 @@ from pydantic import Field
 from smearbox.station.bench.slides import ConfirmedParasitesError, NotLastFieldError
 from smearbox.web.api import documents
 from smearbox.web.api.bodies import Body, read
-from smearbox.web.security import current_phone, current_reader
+from smearbox.web.security import current_hand, current_reader
 from smearbox.web.services import services
 
 blueprint = Blueprint("bench_api", __name__, url_prefix="/api")
@@ -66,6 +66,12 @@ def state() -> ResponseReturnValue:
         return documents.bench(*services().station.feed.read(after, patience_s))
 
 
+@blueprint.post("/bench/leave")
+def leave() -> ResponseReturnValue:
+    services().station.slides.leave(current_hand())
+    return _bench()
+
+
 @blueprint.get("/live.jpg")
 def live() -> ResponseReturnValue:
     with _FOR_PICTURE.patience_s() as patience_s:
@@ -83,15 +89,13 @@ def coverage(slide_id: int) -> ResponseReturnValue:
 
 @blueprint.post("/slides/<int:slide_id>/identify")
 def identify(slide_id: int) -> ResponseReturnValue:
-    services().station.slides.identify(slide_id)
-    _note_phone()
+    services().station.slides.identify(slide_id, current_hand())
     return _bench()
 
 
 @blueprint.post("/slides/<int:slide_id>/press")
 def press(slide_id: int) -> ResponseReturnValue:
-    result = services().station.press(slide_id, read(_Press).key)
-    _note_phone()
+    result = services().station.press(slide_id, current_hand(), read(_Press).key)
     return _bench() | {"last": documents.press_result(result)}
 
 
@@ -104,14 +108,13 @@ def undo(slide_id: int) -> ResponseReturnValue:
 
 @blueprint.post("/slides/<int:slide_id>/sweep")
 def sweep(slide_id: int) -> ResponseReturnValue:
-    services().station.slides.sweep(slide_id, on=read(_Sweep).on)
-    _note_phone()
+    services().station.slides.sweep(slide_id, current_hand(), on=read(_Sweep).on)
     return _bench()
 
 
 @blueprint.post("/slides/<int:slide_id>/park")
 def park(slide_id: int) -> ResponseReturnValue:
-    services().station.slides.park(slide_id)
+    services().station.slides.park(slide_id, current_hand())
     return _bench()
 
 
@@ -139,7 +142,3 @@ def _ask_first(error: ConfirmedParasitesError) -> ResponseReturnValue:
 
 def _bench() -> documents.Document:
     return documents.bench(*services().station.feed.read())
-
-
-def _note_phone() -> None:
-    services().station.slides.note_counting_phone(current_phone())

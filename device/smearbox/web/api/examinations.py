@@ -1,6 +1,6 @@
 """Start an examination, put its films on the stage, and sign it."""
 
-from flask import Blueprint
+from flask import Blueprint, url_for
 from flask.typing import ResponseReturnValue
 
 from smearbox.exam.terms import Film
@@ -8,7 +8,7 @@ from smearbox.web.api import documents
 from smearbox.web.api.bodies import Body, answers, read, refuse_form
 from smearbox.web.forms import StartForm
 from smearbox.web.result_forms import ResultForm
-from smearbox.web.security import current_reader
+from smearbox.web.security import current_hand, current_reader
 from smearbox.web.services import services
 
 blueprint = Blueprint("examinations_api", __name__, url_prefix="/api/examinations")
@@ -16,6 +16,7 @@ blueprint = Blueprint("examinations_api", __name__, url_prefix="/api/examination
 
 class _TakeUp(Body):
     film: Film
+    on_stage: bool = True
 
 
 @blueprint.get("")
@@ -39,8 +40,12 @@ def show(serial: int) -> ResponseReturnValue:
 
 @blueprint.post("/<int:serial>/slides")
 def take_up(serial: int) -> ResponseReturnValue:
-    slide_id = services().station.slides.take_up(serial, read(_TakeUp).film)
-    return documents.slide(services().slide(slide_id)[1])
+    slides, asked = services().station.slides, read(_TakeUp)
+    if asked.on_stage:
+        slide_id, page = slides.take_up(serial, asked.film, current_hand()), "bench.slide"
+    else:
+        slide_id, page = slides.provide(serial, asked.film), "photos.add"
+    return documents.slide(services().slide(slide_id)[1]) | {"page": url_for(page, slide_id=slide_id)}
 
 
 @blueprint.post("/<int:serial>/results")

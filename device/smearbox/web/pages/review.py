@@ -49,8 +49,8 @@ def go_on(slide_id: int) -> ResponseReturnValue:
             return redirect(url_for(".grid", slide_id=slide_id))
         case Next.SIGN:
             return redirect(url_for("examinations.sign", serial=slide.serial))
-        case Next.COUNT if slide.on_stage:
-            return redirect(url_for("bench.home"))
+        case Next.COUNT | Next.COUNT_AGAIN:
+            return redirect(url_for("bench.slide", slide_id=slide_id))
     return redirect(url_for("examinations.show", serial=slide.serial))
 
 

@@ -36,8 +36,6 @@ class _MicrometerForm(ResumableForm):
 
 @blueprint.get("")
 def overview() -> ResponseReturnValue:
-    # The page asks for any thin film.
-    services().station.slides.doubt()
     return _page(_MicrometerForm())
 
 

@@ -7,10 +7,13 @@ for (const button of document.querySelectorAll("[data-post]")) {
     const { post: url, body, then, confirm: question } = button.dataset;
     if (question && !confirm(question)) return;
     button.disabled = true;
-    if (await post(url, JSON.parse(body ?? "{}"))) location.assign(then);
+    const answer = await post(url, JSON.parse(body ?? "{}"));
+    if (answer) location.assign(then || answer.page);
     else button.disabled = false;
   });
 }
+
+for (const { dataset } of document.querySelectorAll("[data-post-now]")) post(dataset.postNow);
 
 const touch = (input) => input.form?.toggleAttribute("data-touched", true);
 document.addEventListener("input", ({ target }) => touch(target));

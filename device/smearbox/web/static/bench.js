@@ -6,9 +6,18 @@ import { showBlob } from "./live.js";
 const MAP_INTERVAL_MS = 700;
 const NEWS_MS = 3500;
 const DOUBLE_TAP_MS = 400;
+const LEAVING_MS = 10000;
 const element = (id) => document.getElementById(id);
 const faults = element("faults");
 let bench = null;
+let leftAt = -Infinity;
+
+// The first page shows whatever is on the stage. From here on this one stays with its own slide.
+history.replaceState(null, "", faults.dataset.address);
+
+// Loading the page again would lose what was typed, or cancel the way to the page that was asked for.
+const mayLoadAgain = () =>
+  performance.now() - leftAt > LEAVING_MS && !document.querySelector("form[data-touched], form .error, [data-post]:disabled");
 
 function show(next) {
   if (!next) return;
@@ -19,7 +28,7 @@ function show(next) {
   const { display } = bench;
   showFaults(display.faults);
   if (display.layout !== faults.dataset.layout) {
-    if (!document.querySelector("form[data-touched], form .error")) location.assign(location.pathname);
+    if (mayLoadAgain()) location.replace(location.pathname);
   } else if (element("press")) {
     showCounts(display.signals !== (former?.display.signals ?? Number(faults.dataset.signals)));
   }
@@ -109,7 +118,9 @@ function connectControls() {
   drawMap(element("map"));
 }
 
-// Loading the page again would cancel the way to the slide that this form has just started.
 document.addEventListener("submit", (event) => (event.target.dataset.touched = ""));
+document.addEventListener("click", ({ target }) => target.closest("a[href]") && (leftAt = performance.now()));
+// The Back button may bring this page back as it was left.
+addEventListener("pageshow", ({ persisted }) => persisted && location.replace(location.pathname));
 if (element("press")) connectControls();
 follow();
