@@ -10,7 +10,8 @@ def box(tmp_path_factory):
 
 
 def started(box, **typed):
-    answer = box.client.post("/start", data={"patient_code": "P-1", "another": "y"} | typed)
+    parks = box.slide["id"] if box.slide else ""
+    answer = box.client.post("/start", data={"patient_code": "P-1", "another": "y", "parks": parks} | typed)
     assert answer.status_code == 302, answer.text
     return box.get(answer.location.removesuffix("/sign"))
 

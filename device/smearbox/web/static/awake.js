@@ -3,13 +3,15 @@
 // large or audible, and asks of a stream only that it is on the screen.
 
 const canvas = Object.assign(document.createElement("canvas"), { width: 2, height: 2 });
+// Some browsers capture only a canvas that has a context already.
+const context = canvas.getContext("2d");
 const video = Object.assign(document.createElement("video"), { id: "awake", muted: true, playsInline: true, ariaHidden: "true" });
 video.srcObject = canvas.captureStream();
 document.body.append(video);
 
 // A stream has a frame only when its canvas is drawn on, and a phone pauses a page that it has put away.
 function keepPlaying() {
-  canvas.getContext("2d").clearRect(0, 0, 2, 2);
+  context.clearRect(0, 0, 2, 2);
   if (video.paused && !document.hidden) video.play().catch(() => {});
 }
 
