@@ -15,8 +15,8 @@ from smearbox.vision.decode import Floats
 from smearbox.vision.logistic import fit_logistic
 from smearbox.vision.second_look import SecondLook, logit, sigmoid
 
-# At 30 more is learnt of a strange stain, but a careless reader then costs a known one 0.01 of its AP.
-_RIDGE = 60.0
+# From 15 to 120, a smaller ridge learns a little more of a strange stain, and of a careless reader too.
+_RIDGE = 30.0
 # A ranking means nothing with fewer parasites than this, or with fewer look-alikes.
 FEWEST_OF_EACH = 3
 # What a head may lose on the bundle's reference: of any one species' rank above the look-alikes, and of those found.
