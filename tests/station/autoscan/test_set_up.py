@@ -16,9 +16,11 @@ def halt_of(scope):
     return raised.value.halt, raised.value.axis
 
 
-@pytest.mark.parametrize(("film", "make"), [(Film.THICK, GRBL), (Film.THIN, SANGABOARD)])
-def test_the_gearing_is_found_from_the_picture(film, make):
-    scope = Scope(film, make, seed=11)
+@pytest.mark.parametrize(
+    ("film", "make", "seed"), [(Film.THICK, GRBL, 11), (Film.THIN, SANGABOARD, 11), (Film.THICK, SANGABOARD, 29)]
+)
+def test_the_gearing_is_found_from_the_picture(film, make, seed):
+    scope = Scope(film, make, seed)
     found, true = set_up(scope.rig, film), scope.gearing()
     assert cmath.isclose(found.x_um, true.x_um, rel_tol=0.015) and cmath.isclose(found.y_um, true.y_um, rel_tol=0.015)
     # The condenser's opening is part of the ruler.

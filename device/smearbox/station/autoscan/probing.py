@@ -10,6 +10,8 @@ from smearbox.station.autoscan.survey import shift_between
 # Well clear of what dust on the camera and a stage's tremor show.
 _PLAIN_SHIFT_UM = 3.0
 PLAIN_BLUR_UM = 0.5
+# More sharpness is lost than by a white cell that leaves the picture.
+_BLURRED = 0.6
 
 
 def film_in_view(rig: Rig) -> Shot:
@@ -22,7 +24,7 @@ def film_in_view(rig: Rig) -> Shot:
 def shift_from(before: Shot, shot: Shot, axis: int) -> complex:
     """How far a motor of the stage has moved the view. One that blurs the picture may be on the focus."""
     shift = shift_between(before, shot)
-    if shift is None or (abs(shift) < _PLAIN_SHIFT_UM and before.blur_um_of(shot) > PLAIN_BLUR_UM):
+    if shift is None or (abs(shift) < _PLAIN_SHIFT_UM and shot.sharpness < _BLURRED * before.sharpness):
         raise Halted(Halt.MISWIRED, axis)
     return shift
 

@@ -11,6 +11,7 @@ from smearbox.hardware.motors.timer import Timer
 from smearbox.station.autoscan.halts import Halt, Halted
 from smearbox.station.autoscan.shot import Shot
 from smearbox.vision.detection import Picture
+from smearbox.vision.texture import Grey
 
 X, Y, FOCUS = range(3)
 
@@ -27,10 +28,12 @@ class Rig:
         self.stop = Event()
         self._motors, self._still, self._um_per_px, self._timer = motors, still, um_per_px, timer
         self._last: Picture | None = None
+        self._lit_part: Grey | None = None
 
     @contextmanager
     def working(self) -> Iterator[None]:
         """However the work ends, the motors are left at rest and released."""
+        self._lit_part = None
         try:
             yield
         finally:
@@ -59,11 +62,13 @@ class Rig:
 
     def shot(self, focus_um: float = 0.0) -> Shot:
         self._heed_stop()
-        shot, last = Shot(self._still(), self._um_per_px, focus_um), self._last
+        shot, last = Shot(self._still(), self._um_per_px, focus_um, self._lit_part), self._last
         self._last = shot.picture
         # A live camera never gives the same noise twice.
         if not shot.lit or (last is not None and np.array_equal(last, shot.picture)):
             raise Halted(Halt.NO_PICTURE)
+        if self._lit_part is None:
+            self._lit_part = shot.texture.clear_of_rim
         return shot
 
     def creep(self, axis: int, strides: Iterable[int], arrived: Callable[[Shot], bool]) -> tuple[int, Shot]:

@@ -27,6 +27,8 @@ _UNEVEN, _UNEVEN_FOCUS = 0.15, 0.35
 _LEAST_ANGLE = math.radians(60)
 # Between these blurs all of a thick film is out of focus, and blur grows evenly with the steps.
 _BLURS_UM = np.linspace(1.2, 2.4, 6)
+# Each leg goes past them, so that its backlash lies outside.
+_LEAST_BLUR_UM, _MOST_BLUR_UM = 1.1, 2.5
 _BLUR_STRIDE_UM = 0.2
 _FOCUS_LEGS = 4
 # The picture moves a little with the focus of any microscope.
@@ -120,14 +122,14 @@ def _measure_focus(rig: Rig) -> tuple[float, int, float]:
     track = [(0, sharp.blur_um_of(shot))]
     # Blur that stops growing says nothing of how far the objective has gone. So each further part of it must come
     # within about the steps that the first took.
-    for blur_um in np.arange(_BLURS_UM[-1], track[0][1], -PLAIN_BLUR_UM)[::-1].tolist():
+    for blur_um in np.arange(_MOST_BLUR_UM, track[0][1], -PLAIN_BLUR_UM)[::-1].tolist():
         _blur_until(rig, sharp, track, max(round(steps * _GROWTH / 4), 1), blur_um, track[-1][0] + 2 * steps)
     highest = track[-1][0] + steps
     stride = max(int(track[-1][0] * _BLUR_STRIDE_UM / (track[-1][1] - track[0][1] + _BLUR_STRIDE_UM)), 1)
     crossings, rises = [], []
     for way in (-1, 1) * (_FOCUS_LEGS // 2):
         track = track[-1:]
-        blur_um, last_step = (_BLURS_UM[-1], highest) if way > 0 else (_BLURS_UM[0], -_MOST_FOCUS_STEPS)
+        blur_um, last_step = (_MOST_BLUR_UM, highest) if way > 0 else (_LEAST_BLUR_UM, -_MOST_FOCUS_STEPS)
         _blur_until(rig, sharp, track, way * stride, blur_um, last_step)
         places, blurs = np.array(track[::way]).T
         crossings.append(np.interp(_BLURS_UM, np.maximum.accumulate(blurs), places))

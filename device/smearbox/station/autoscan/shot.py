@@ -32,11 +32,15 @@ _BLURS_UM = np.array([0, 0.3, 0.6, 0.9, 1.2, 1.6, 2.0, 2.5, 3.0, 4.0])
 
 @dataclass(frozen=True, eq=False)
 class Shot:
-    """A picture at one focus. Each measure is worked out when it is first asked for."""
+    """A picture at one focus. Each measure is worked out when it is first asked for.
+
+    Shots that are compared need one mask of the `lit_part`. Their own differ where a dark cell lies in a corner.
+    """
 
     picture: Picture
     um_per_px: float
     focus_um: float = 0.0
+    lit_part: Grey | None = None
 
     @property
     def size_um(self) -> complex:
@@ -121,7 +125,8 @@ class Shot:
             finest_px, coarsest_px = (math.sqrt(size**2 - 1) / 2 for size in (finest_px, coarsest_px))
         band = cv2.GaussianBlur(green, (0, 0), finest_px) - cv2.GaussianBlur(green, (0, 0), coarsest_px)
         energy = cv2.resize(band * band, tiles, interpolation=cv2.INTER_AREA)
-        lit = cv2.resize(self.texture.clear_of_rim, tiles, interpolation=cv2.INTER_AREA)
+        lit_part = self.texture.clear_of_rim if self.lit_part is None else self.lit_part
+        lit = cv2.resize(lit_part, tiles, interpolation=cv2.INTER_AREA)
         return cast(Floats, np.sqrt(energy[lit == lit.max()]))
 
 
