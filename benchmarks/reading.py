@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -160,6 +161,9 @@ def windows() -> Iterator[Promise]:
             if name.startswith(film)
             for field in real_fields(name, most=20 if name == SETS[0] else 4)
         ]
+        if film is Film.THICK:
+            # These hold under fifty white cells, and any change of pixels takes a few across the threshold either way.
+            fields += [replace(field, picture=cv2.flip(field.picture, axis)) for field in fields for axis in (0, 1, -1)]
         wholes = [read_alone(sweeps.shipped_detector(film), field.picture, field.um_per_px) for field in fields]
         expected = [(whole.new_area_mm2, sweeps.counts([whole])[REFERENCE_CELL[film]]) for whole in wholes]
         for way in ("nine windows", "a panning video", "ten noisy shots"):
