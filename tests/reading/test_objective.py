@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
+from real_fields import real_fields
 from smearbox.exam.advice import Step
 from smearbox.exam.assessment import assess
 from smearbox.exam.findings import Finding
@@ -15,7 +16,7 @@ from smearbox.simulation.camera import SimulatedCamera
 from smearbox.simulation.slide import SimulatedSlide
 from smearbox.vision.frame_gates import Reason
 from smearbox.vision.normalise import normalise
-from smearbox.vision.objective import NucleusRuler, nuclei_in
+from smearbox.vision.objective import NucleusRuler, is_red_cell_size, nuclei_in, red_cell_size
 from smearbox.vision.texture import texture_of
 from sweeps import UM_PER_PX, new_reader, read_all, shipped_detector
 
@@ -90,6 +91,28 @@ def test_real_thick_fields(shared_data, magnified, wrong):
     pictures = (cv2.imread(str(folder / image["file_name"])) for image in images)
     verdicts = [bool(ruler.wrong_scale) for ruler in ruler_after(pictures, images[0]["um_per_px"] * magnified)]
     assert verdicts[-1] == any(verdicts) == wrong
+
+
+@pytest.mark.parametrize("magnified", [0.4, 0.6, 1, 1.5])
+def test_phone_photos_with_small_nuclei_and_a_lump_of_deposit(lacuna, magnified):
+    reader, restarted, readings = new_reader(Film.THICK), new_reader(Film.THICK), []
+    for photo in lacuna:
+        readings.append(reader.press(photo.picture, photo.um_per_px * magnified))
+        reader.commit(readings[-1])
+    assert np.sign((reader.wrong_scale or 1) - 1) == np.sign(magnified - 1)
+    restarted.restore(reading.state for reading in readings[:-1] if reading.used)
+    assert restarted.press(photo.picture, photo.um_per_px * magnified).wrong_scale == readings[-1].wrong_scale
+
+
+@pytest.fixture(scope="module")
+def lacuna(shared_data):
+    return [photo.at_scale(UM_PER_PX) for photo in real_fields("thick/lacuna")]
+
+
+@pytest.mark.parametrize("working_um_per_px", [0.16, 0.18, 0.2, 0.22])
+def test_the_few_large_cells_of_an_anaemia_are_no_wrong_objective(shared_data, working_um_per_px):
+    view = normalise(cv2.imread(str(shared_data / "thin/chula/val/61.jpg")), 0.2, working_um_per_px)
+    assert is_red_cell_size(red_cell_size(texture_of(view)) or 1)
 
 
 @pytest.mark.parametrize("confirmed", [0, 1])

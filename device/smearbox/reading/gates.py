@@ -1,16 +1,17 @@
 """The gate that depends on the examination: is this the right kind of film, at the scale that it is read at?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median_low
+from typing import cast
 
 from smearbox.exam.terms import Film
 from smearbox.reading.outcome import Hint
-from smearbox.reading.registration.field_state import FieldState
+from smearbox.reading.registration.field_state import FieldState, Objects
 from smearbox.vision.film_kind import Pattern, is_stained
 from smearbox.vision.frame_gates import Reason, is_grey
 from smearbox.vision.normalise import View
 from smearbox.vision.objective import NUCLEUS_UM, Nucleus, NucleusRuler, is_red_cell_size, nuclei_in, red_cell_size
-from smearbox.vision.texture import Texture
+from smearbox.vision.texture import COARSE_UM_PER_PX, Texture
 
 # A thick film is measured again when this much of a frame is new, so that few nuclei vote twice.
 _NEW_ENOUGH = 0.7
@@ -57,7 +58,8 @@ class FilmGate:
         return self._after_field[-1][1]
 
     def add(self, state: FieldState) -> None:
-        self._after_field.append((self._after_field[-1][0].plus(state.nuclei), state.wrong_scale))
+        ruler = self._after_field[-1][0].plus(state.nuclei, _cells_um(state.objects))
+        self._after_field.append((ruler, state.wrong_scale))
 
     def remove_last(self) -> None:
         self._after_field.pop()
@@ -67,6 +69,14 @@ class FilmGate:
         if self._film is Film.THIN:
             return self._judge_thin(view, texture, joined)
         return self._judge_thick(view, texture, joined, new_share)
+
+    def judge_counted(self, ruling: Ruling, objects: Objects) -> Ruling:
+        """The ruling on a frame that passed, now that its `objects` are known. White cells tell of the scale too."""
+        if self._film is Film.THIN:
+            return ruling
+        wrong_scale = self._after_field[-1][0].plus(ruling.nuclei, _cells_um(objects)).wrong_scale
+        # Only nuclei can lift a verdict.
+        return replace(ruling, wrong_scale=wrong_scale or (None if ruling.nuclei else self.wrong_scale))
 
     def judge_blurred(self, view: View, texture: Texture) -> Ruling | None:
         """The ruling on a frame that looks soft only because it is magnified, which no focusing would cure."""
@@ -83,7 +93,7 @@ class FilmGate:
             return _OTHER_OBJECTIVE
         self._unmeasured_share += new_share
         if joined and self._unmeasured_share < _NEW_ENOUGH:
-            return Ruling(wrong_scale=self.wrong_scale)
+            return Ruling()
         pattern = Pattern(texture)
         if not joined and (not is_stained(view, texture) or pattern.is_print):
             return _OTHER_FILM if pattern.plainly_red_cells and not is_grey(view.pixels) else _NOT_A_FILM
@@ -94,8 +104,7 @@ class FilmGate:
             self._trusted -= 1
             return Ruling()
         self._trusted = _FIELDS_TRUSTED[self._film]
-        nuclei = tuple(nuclei_in(view, texture))
-        return Ruling(wrong_scale=ruler.plus(nuclei).wrong_scale if nuclei else self.wrong_scale, nuclei=nuclei)
+        return Ruling(nuclei=tuple(nuclei_in(view, texture)))
 
     def _judge_thin(self, view: View, texture: Texture, joined: bool) -> Ruling:
         in_doubt = self._wrong_in_a_row > 0 or self.wrong_scale is not None
@@ -128,3 +137,9 @@ class FilmGate:
         if self.wrong_scale or self._wrong_in_a_row < _FIELDS_TO_STOP[self._film]:
             return _OTHER_OBJECTIVE
         return Ruling(wrong_scale=size, only_evidence=True)
+
+
+def _cells_um(objects: Objects) -> list[float]:
+    """The widths of the counted cells that no edge cuts."""
+    whole = objects["counted"] & ~objects["parasite"] & ~objects["cut"]
+    return cast(list[float], (objects["size"][whole] * COARSE_UM_PER_PX).tolist())

@@ -278,7 +278,7 @@ class SlideReader:
         clearer_from = self._followed_from[Label.PARASITE] + CLEARLY_BETTER
         if new_share < _LEAST_NEW_SHARE and not sighted.shows_more(clearer_from, self._card.performance.threshold):
             return Reading(Reason.REPEAT, sightings=tuple(s._replace(counted=False, fresh=False) for s in sightings))
-        links = frame.position.links
+        links, ruling = frame.position.links, self._gate.judge_counted(ruling, sighted.records)
         # Nothing says which of two pictures has the true scale, so the area errs low.
         magnified = max(1 / abs(self._coverage.patches.place_of(links[0])[1].turn), 1) if links else 1
         state = FieldState(

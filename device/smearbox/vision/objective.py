@@ -15,12 +15,17 @@ from smearbox.vision.texture import FINE_UM_PER_PX, Texture
 
 # Patients' red cells differ by a tenth, and by a fifth in anaemia. The next objective is 0.6, the next zoom 1.5.
 _RED_CELL_SIZES = 0.74, 1.33
-_PLAIN_COVER, _NEAR_THE_SCALE, _CLEARLY_FEWER = 0.2, 0.15, 0.7
+_PLAIN_COVER, _NEAR_THE_SCALE, _CLEARLY_FEWER, _FAR_FEWER = 0.2, 0.15, 0.7, 0.5
 _LEAST_COVER, _LEAST_CELLS = 0.15, 8
 
 # A white cell's nucleus on a thick film. Films differ by a fifth either way, with how fast they dried.
 NUCLEUS_UM = 7.1
 _SMALLEST_UM, _LARGEST_UM = 5.15, 9.7
+# The network's box round a white cell is about as wide, and differs less between films.
+# This is half way to a zoom of 1.5.
+_LARGEST_CELL_UM = 9.0
+# A clinic's own model may draw loose boxes, so they have a say only while the nuclei are this large too.
+_LARGE_NUCLEI_UM = 1.1 * NUCLEUS_UM
 # A nucleus takes away this share of the green and of the red light. Platelets and parasites let more red through.
 _NUCLEUS_GREEN, _NUCLEUS_RED = 0.5, 0.45
 _NEARLY_AS_DARK, _NEARLY_AS_LARGE = 0.8, 0.7
@@ -43,8 +48,10 @@ def red_cell_size(texture: Texture) -> float | None:
         return size
     commonest = commonest_cells(texture.fine, film, radius_px / 3, radius_px * 3, searched_radii=28)
     size = _size_of(commonest, texture)
-    # The corners of crowded cells pass for small round things, so another size must win clearly.
-    return size if size and (is_red_cell_size(size) or cells.cover < _CLEARLY_FEWER * commonest.cover) else None
+    # The corners of crowded cells pass for small round things, so another size must win clearly. A larger size must
+    # win by more, since the few large cells of an anaemia cover much film.
+    margin = _FAR_FEWER if commonest.radius_px > cells.radius_px else _CLEARLY_FEWER
+    return size if size and (is_red_cell_size(size) or cells.cover < margin * commonest.cover) else None
 
 
 def _size_of(cells: RoundCells, texture: Texture) -> float | None:
@@ -119,16 +126,21 @@ class NucleusRuler:
     _too_large: _Votes = _Votes()
     _latest: tuple[Nucleus, ...] = ()
 
-    def plus(self, nuclei: Sequence[Nucleus]) -> "NucleusRuler":
-        """The ruler after one more field."""
-        if not nuclei:
-            return self
+    def plus(self, nuclei: Sequence[Nucleus], cells_um: Sequence[float] = ()) -> "NucleusRuler":
+        """The ruler after one more field, in which the network counted whole white cells of these widths."""
         latest = (*self._latest, *nuclei)[-2 * int(_VOTES_TO_BE_SURE) :]
+        if not latest:
+            return self
         darkness = median(nucleus.darkness for nucleus in latest)
         sizes = [nucleus.diameter_um for nucleus in nuclei if nucleus.darkness >= _NEARLY_AS_DARK * darkness]
         # Much on a film is smaller than a nucleus and little is larger, so one of full size outvotes several.
-        too_small = sum(_vote(_SMALLEST_UM / size, least=-3) for size in sizes)
+        # A lump of deposit is larger still, and bears nothing out.
+        too_small = sum(_vote(_SMALLEST_UM / size, least=-3) for size in sizes if size < _LARGEST_UM)
         too_large = sum(_vote(size / _LARGEST_UM, least=-1) for size in sizes)
+        if median(nucleus.diameter_um for nucleus in latest) > _LARGE_NUCLEI_UM:
+            too_large += max(
+                sum(_vote(size / _LARGEST_CELL_UM, least=-1) for size in cells_um), -_MOST_VOTES_OF_A_FIELD
+            )
         return NucleusRuler(self._too_small.plus(too_small), self._too_large.plus(too_large), latest)
 
     @property

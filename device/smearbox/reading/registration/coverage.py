@@ -146,7 +146,7 @@ class Coverage:
     def _lay(self, state: FieldState) -> None:
         self.patches.add(state)
         self.area_mm2 += state.area_mm2
-        self.next_key = int(np.frombuffer(state.packed_objects, OBJECT)["key"].max(initial=self.next_key - 1)) + 1
+        self.next_key = int(state.objects["key"].max(initial=self.next_key - 1)) + 1
 
     def _recognisable(self, links: Sequence[Link]) -> list[Link]:
         """The links to fields that kept their relief, nearest first."""

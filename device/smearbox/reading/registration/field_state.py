@@ -89,6 +89,10 @@ class FieldState(BaseModel):
     def outline(self) -> Outline:
         return np.frombuffer(self.packed_outline, CORNER)
 
+    @property
+    def objects(self) -> Objects:
+        return np.frombuffer(self.packed_objects, OBJECT)
+
     def to_bytes(self) -> bytes:
         return self.model_dump_json().encode()
 
