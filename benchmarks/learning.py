@@ -131,8 +131,16 @@ def _teach(
                 for suspect, yes in zip(best, said, strict=True):
                     _post(client, "decisions", suspects=[suspect["id"]], verdict="confirmed" if yes else "rejected")
                 result = {"outcome": "positive", "species": ["undetermined"]} if any(said) else {"outcome": "negative"}
+                despite = ["suspects-undecided", "no-density"]
                 started_s = time.process_time()
-                _post(client, f"examinations/{slide['serial']}/results", method="eye", film="thick", **result)
+                _post(
+                    client,
+                    f"examinations/{slide['serial']}/results",
+                    method="eye",
+                    film="thick",
+                    despite=despite,
+                    **result,
+                )
                 learnt = unpack(client.get(f"/api/models/{film}.zip").data)
                 decisions, longest_s = decisions + len(said), max(longest_s, time.process_time() - started_s)
     return learnt, decisions, longest_s

@@ -69,7 +69,10 @@ def clock(folder: Path) -> str:
     with _box(rig) as phone:
         for years in (5, -30):
             slide = _begin_a_slide(phone)
-            results, by_eye = f"/examinations/{slide['serial']}/results", {"outcome": "negative", "method": "eye"}
+            results, by_eye = (
+                f"/examinations/{slide['serial']}/results",
+                {"outcome": "negative", "method": "eye", "despite": ["suspects-undecided"]},
+            )
             rig.clock_switch.write_text(str(years * _YEAR_S))
             _shows(phone, "does not know the time")
             phone.count(slide)

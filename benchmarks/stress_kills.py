@@ -143,6 +143,7 @@ class Microscopist:
     def _sign(self, serial: int, replaces: int) -> None:
         reason = next(self._names)
         result = {"outcome": "invalid", "reason": reason, "replaces": replaces, "amendment": "Again" * replaces}
+        result["despite"] = ["parasites-confirmed"]
         signed = self.known + Counter([("result", serial, reason)])
         self._act("results", signed, lambda: self.phone.post(f"/examinations/{serial}/results", **result))
 

@@ -30,7 +30,12 @@ def soak(folder: Path, fields: int, *, per_slide: int = 100) -> str:
             for _ in range(per_slide):
                 phone.count(slide)
             _visit(daemon, slide["id"])
-            phone.post(f"/examinations/{slide['serial']}/results", outcome="negative", method="eye")
+            phone.post(
+                f"/examinations/{slide['serial']}/results",
+                outcome="negative",
+                method="eye",
+                despite=["suspects-undecided"],
+            )
             phone.get(f"/reports/{slide['serial']}.pdf")
             samples.append((daemon.status("VmRSS") // 1000, daemon.status("Threads"), daemon.open_files()))
 

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from smearbox.exam.advice import Step
 from smearbox.exam.assessment import assess
-from smearbox.exam.objections import Objection, Query, objections, queries
+from smearbox.exam.evidence import Evidence
+from smearbox.exam.objections import Objection, Query, hold_against
 from smearbox.exam.result import Gametocytes, HandCount, Method, Outcome, Result, Species
 from smearbox.exam.signing import (
     Answers,
@@ -29,6 +30,14 @@ INVALID = Result(Outcome.INVALID, Method.EYE, Film.THICK, reason="Film washed of
 BY_BOX = replace(POSITIVE, method=Method.BOX)
 
 GAMETOCYTE = suspects(1, CONFIRMED, score=0.99, first_id=9000, stage=LifeStage.GAMETOCYTE)
+
+
+def objections(result, films):
+    return hold_against(result, Evidence(films)).objections
+
+
+def queries(result, films, **more):
+    return hold_against(result, Evidence(films, **more)).queries
 
 
 def thick(found=(), *, cells=1200, standard_fields=100):
@@ -94,6 +103,7 @@ def test_a_gametocyte_leaves_the_search_for_asexual_parasites_to_be_finished():
         (replace(NEGATIVE, film=Film.THIN), Objection.THIN_NEGATIVE),
         (replace(SEXUAL, film=Film.THIN), Objection.THIN_GAMETOCYTES_ONLY),
         (replace(POSITIVE, species=()), Objection.SPECIES_MISSING),
+        (replace(POSITIVE, species=(Species.FALCIPARUM, Species.UNDETERMINED)), Objection.SPECIES_CONFLICT),
         (replace(NEGATIVE, species=(Species.VIVAX,)), Objection.SPECIES_NOT_POSITIVE),
         (replace(NEGATIVE, gametocytes=Gametocytes.SEEN), Objection.GAMETOCYTES_CONFLICT),
         (replace(SEXUAL, gametocytes=Gametocytes.NOT_SEEN), Objection.GAMETOCYTES_CONFLICT),
@@ -129,7 +139,38 @@ def test_an_implausible_hand_count_is_queried(film, parasites, cells, asked):
 def test_a_result_that_denies_confirmed_parasites_is_queried():
     asked = (Query.PARASITES_CONFIRMED,)
     assert queries(NEGATIVE, [COUNTED]) == queries(SEXUAL, [COUNTED]) == queries(NEGATIVE, [thin(GAMETOCYTE)]) == asked
-    assert queries(SEXUAL, [thin(GAMETOCYTE)]) == queries(NEGATIVE, [UNREVIEWED]) == ()
+    assert queries(INVALID, [COUNTED]) == queries(replace(POSITIVE, count_pending=True), [thin(GAMETOCYTE)]) == asked
+    assert queries(replace(SEXUAL, gametocytes=Gametocytes.SEEN), [thin(GAMETOCYTE)]) == ()
+
+
+@pytest.mark.parametrize("film", [thick(suspects(70), standard_fields=10), thin(suspects(150), cells=1000)])
+def test_a_negative_by_eye_is_queried_over_undecided_suspects(film):
+    assert queries(NEGATIVE, [film]) == (Query.SUSPECTS_UNDECIDED,)
+
+
+def test_a_positive_is_queried_over_a_doubt_and_over_a_dense_thin_film_that_nobody_reviewed():
+    pending, one_yes = replace(BY_BOX, film=Film.THIN, count_pending=True), suspects(1, CONFIRMED, first_id=900)
+    assert queries(BY_BOX, [COUNTED], unsure=1) == (Query.SUSPECTS_UNDECIDED,)
+    assert queries(pending, [thin(one_yes + suspects(150), cells=1000)]) == (Query.SUSPECTS_UNDECIDED,)
+    healthy = thin(one_yes + suspects(19), cells=1000)
+    assert queries(pending, [healthy], unsure=1) == ()
+    assert provisional_density(pending, [healthy], None, DEFAULTS) is None
+
+
+@pytest.mark.parametrize(
+    ("box", "film", "parasites", "cells", "far"),
+    [
+        (thick(suspects(900, CONFIRMED), cells=60, standard_fields=5), Film.THICK, 80, 1000, True),
+        (thick(suspects(900, CONFIRMED), cells=60, standard_fields=5), Film.THIN, 80, 1000, False),
+        (thick(suspects(90, CONFIRMED), cells=510), Film.THIN, 90, 510, True),
+        (thick(suspects(90, CONFIRMED), cells=510), Film.THICK, 60, 500, False),
+        (NONE_SEEN, Film.THICK, 100, 200, True),
+        (NONE_SEEN, Film.THICK, 2, 500, False),
+    ],
+)
+def test_a_hand_count_far_from_the_boxs_is_queried(box, film, parasites, cells, far):
+    result = replace(POSITIVE, film=film, hand_count=HandCount(parasites, cells))
+    assert queries(result, [box]) == ((Query.COUNT_DIFFERS,) if far else ())
 
 
 def test_which_density_is_reported():

@@ -38,8 +38,15 @@ ANSWERS = st.sampled_from(
         POSITIVE,
         RELEASE,
         {"outcome": "positive", "species": "vivax", "method": "eye", "count_pending": "y"},
-        {"outcome": "positive", "species": "vivax", "method": "eye", "hand_parasites": "120", "hand_cells": "200"},
-        {"outcome": "negative", "method": "eye", "despite": "parasites-confirmed"},
+        {
+            "outcome": "positive",
+            "species": "vivax",
+            "method": "eye",
+            "hand_parasites": "120",
+            "hand_cells": "200",
+            "counted_cells": "thick",
+        },
+        {"outcome": "negative", "method": "eye", "despite": "suspects-undecided"},
         {"outcome": "invalid", "reason": "Washed off"},
     ]
 )
@@ -319,7 +326,9 @@ class BadDay(RuleBasedStateMachine):
         elif 'id="result-form"' in page.text:
             happened["forms shown again"] += 1
             values = values_of(page.text)
-            assert values["outcome"] == form.values["outcome"], "the reader's answers were dropped"
+            # An outcome that the reader left as it stood follows a result that a colleague has signed since.
+            signed_since = had > int(form.values["replaces"])
+            assert signed_since or values["outcome"] == form.values["outcome"], "the reader's answers were dropped"
             draft = first_paragraph(page.text[page.text.index('id="draft"') :])
             phone.form = SigningForm(form.serial, values, draft, re.search(r"Sign as (\w+)", page.text)[1])
         else:
@@ -365,7 +374,7 @@ class BadDay(RuleBasedStateMachine):
 
     def summary(self, signed):
         with self.box.app.test_request_context():
-            return words.summary(signed)
+            return words.summary(signed, with_stages=True)
 
     @invariant()
     def every_field_shows_its_own_patients_film(self):

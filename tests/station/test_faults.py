@@ -72,7 +72,10 @@ def test_a_full_card_stops_counting_but_takes_a_result(tmp_path):
         card["free"] = 2**20
         assert shows(box, "The card is full")
         assert box.post(f"/slides/{slide['id']}/press", 503)["code"] == "storage"
-        assert box.sign(slide, outcome="negative", method="eye")["slides"][0]["fields"] == 1
+        assert (
+            box.sign(slide, outcome="negative", method="eye", despite=["suspects-undecided"])["slides"][0]["fields"]
+            == 1
+        )
         card["free"] = GB
         assert recovers(box)
         assert box.press(box.start("P-2"))["last"]["used"]
@@ -118,6 +121,12 @@ def test_an_untrusted_clock_dates_nothing_and_counting_goes_on(tmp_path):
         box.press(slide := box.start())
         assert shows(box, "does not know the time")
         assert box.get("/examinations/1")["examined_at"] is None
-        assert box.sign(slide, status=409, outcome="negative", method="eye")["code"] == "clock"
+        assert (
+            box.sign(slide, status=409, outcome="negative", method="eye", despite=["suspects-undecided"])["code"]
+            == "clock"
+        )
         box.clock.trusted = True
-        assert box.sign(slide, outcome="negative", method="eye")["examined_at"] == "2026-03-09T08:30:00"
+        assert (
+            box.sign(slide, outcome="negative", method="eye", despite=["suspects-undecided"])["examined_at"]
+            == "2026-03-09T08:30:00"
+        )

@@ -113,7 +113,7 @@ def test_signing_an_earlier_patient_on_another_phone_does_not_interrupt(tmp_path
         earlier = box.post("/examinations", patient_code="EARLIER")
         box.start()
         box.client.get(f"/examinations/{earlier['serial']}/sign")
-        box.sign(earlier, outcome="negative", method="eye")
+        box.sign(earlier, outcome="negative", method="eye", despite=["suspects-undecided"])
         assert box.slide["identified"]
 
 

@@ -84,7 +84,10 @@ def read_and_sign(box, read=by_camera, *, no="rejected", yes="confirmed", manner
         if looking:
             box.client.get(f"/api/suspects/{suspect}.jpg")
         box.decide([suspect], yes if parasite else no, manner=manner)
-    return box.sign(slide, **result or {"outcome": "positive", "species": ["falciparum"], "method": "eye"})
+    despite = ["suspects-undecided", "parasites-confirmed"]
+    return box.sign(
+        slide, despite=despite, **result or {"outcome": "positive", "species": ["falciparum"], "method": "eye"}
+    )
 
 
 def in_use(box):

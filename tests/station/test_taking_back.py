@@ -51,8 +51,9 @@ def test_the_parasites_of_a_signed_result_are_never_deleted(box, action):
     path, parasite = f"/slides/{slide['id']}/{action}", mark(box)
     release(box, slide)
     assert box.post(path, 409, deleting=[parasite])["code"] == "evidence"
+    other = box.post("/fields/1/marks", x=0.8, y=0.8)["id"]
     box.decide([parasite], "rejected", was="confirmed")
-    assert box.post(path, 409)["code"] == "evidence"
+    assert box.post(path, 409, deleting=[other])["code"] == "evidence"
     assert box.client.get(f"/api/suspects/{parasite}.jpg").status_code == 200
 
 

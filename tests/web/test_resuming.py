@@ -16,7 +16,7 @@ from stations import running
 
 SIGN = "/examinations/1/sign"
 RESULT = {"outcome": "positive", "species": "vivax", "method": "eye", "film": "thick"}
-COUNT = {"hand_parasites": "120", "hand_cells": "200"}
+COUNT = {"hand_parasites": "120", "hand_cells": "200", "counted_cells": "thick"}
 
 
 @pytest.fixture

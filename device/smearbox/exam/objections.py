@@ -1,10 +1,22 @@
-"""What stands in the way of signing a result. An objection must be mended, and a query must be answered."""
+"""The one check that every result passes before it is stored, from a form, the API, an amendment or a second read.
 
-from collections.abc import Sequence
+A result is held against itself, and against all the evidence, whatever its method. If it contradicts itself, or gives
+the box's word for what the box did not find, it meets an objection and must be mended. If it denies, leaves out or
+differs from anything that the box holds, it meets a query, which the reader may overrule.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 
+from smearbox.errors import SmearboxError
+from smearbox.exam.advice import Step
 from smearbox.exam.assessment import Assessment
-from smearbox.exam.result import Gametocytes, HandCount, Method, Outcome, Result
+from smearbox.exam.density import Density, alert_percent
+from smearbox.exam.evidence import Evidence
+from smearbox.exam.result import Gametocytes, HandCount, Method, Outcome, Result, Species
+from smearbox.exam.signing import provisional_density, reported_density
 from smearbox.exam.terms import Film, LifeStage
 
 # A count by hand outside these bounds is more often a slip, or a count of the other film, than a true one.
@@ -14,6 +26,8 @@ _MOST_PARASITES_PER_CELL = {Film.THICK: 50, Film.THIN: 0.5}
 _PARASITES_THAT_END_A_COUNT = 500
 # No thick film's count goes on to this many white cells once it has this many parasites.
 _OVERLONG_THICK_COUNT = HandCount(parasites=100, cells=1_000)
+# Two counts of one patient are far apart when they differ by this factor, and their intervals do not meet.
+_FAR = 2
 
 
 class Objection(StrEnum):
@@ -24,6 +38,7 @@ class Objection(StrEnum):
     THIN_GAMETOCYTES_ONLY = "thin-gametocytes-only"
     OTHER_FILM_COUNTED = "other-film-counted"
     SPECIES_MISSING = "species-missing"
+    SPECIES_CONFLICT = "species-conflict"
     SPECIES_NOT_POSITIVE = "species-not-positive"
     GAMETOCYTES_CONFLICT = "gametocytes-conflict"
     REASON_MISSING = "reason-missing"
@@ -36,53 +51,129 @@ class Query(StrEnum):
     """Something in a result that may be true, but is more often a mistake."""
 
     PARASITES_CONFIRMED = "parasites-confirmed"
+    SUSPECTS_UNDECIDED = "suspects-undecided"
+    FILES_UNREAD = "files-unread"
+    COUNT_DIFFERS = "count-differs"
     FEW_CELLS = "few-cells"
     MANY_WHITE_CELLS = "many-white-cells"
     VERY_DENSE = "very-dense"
     NO_DENSITY = "no-density"
 
 
-def objections(result: Result, films: Sequence[Assessment]) -> tuple[Objection, ...]:
-    """Why a result cannot be signed as it stands. The box shares only in a result that its `films` bear out."""
-    outcome, count = result.outcome, result.hand_count
-    by_box, thin = result.method is not Method.EYE, result.film is Film.THIN
-    confirmed, cleared = any(film.confirmed for film in films), rule_out_asexual(films)
-    holds = {
-        Objection.NEGATIVE_NEEDS_EYE: by_box and outcome is Outcome.NEGATIVE and (confirmed or not cleared),
-        Objection.POSITIVE_NEEDS_EYE: by_box and outcome.has_parasites and not confirmed,
-        Objection.GAMETOCYTES_NEED_EYE: by_box and outcome is Outcome.GAMETOCYTES_ONLY and confirmed and not cleared,
+class ObjectionError(SmearboxError):
+    """The rules do not let a result be signed as it stands."""
+
+    def __init__(self, objections: tuple[Objection, ...]) -> None:
+        super().__init__(f"The result cannot be signed: {', '.join(objections)}.")
+        self.objections = objections
+
+
+class QueryError(SmearboxError):
+    """A result is queried, and the reader has not said that they mean it. `queries` has all that it raises."""
+
+    def __init__(self, queries: tuple[Query, ...]) -> None:
+        super().__init__(f"The result is queried: {', '.join(queries)}.")
+        self.queries = queries
+
+
+@dataclass(frozen=True)
+class Check:
+    objections: tuple[Objection, ...]
+    queries: tuple[Query, ...]
+
+    def enforce(self, despite: Collection[Query]) -> None:
+        """Raise unless the result may be stored. `despite` has the queries that the reader has answered."""
+        if self.objections:
+            raise ObjectionError(self.objections)
+        if not set(self.queries) <= set(despite):
+            raise QueryError(self.queries)
+
+
+def hold_against(result: Result, evidence: Evidence) -> Check:
+    objections = _contradictions(result) | _not_the_boxs_word(result, evidence)
+    queries = _disagreements(result, evidence) | _unusual_count(result)
+    return Check(
+        tuple(objection for objection in Objection if objections.get(objection)),
+        tuple(query for query in Query if queries.get(query)),
+    )
+
+
+def _contradictions(result: Result) -> dict[Objection, bool]:
+    outcome, count, thin = result.outcome, result.hand_count, result.film is Film.THIN
+    return {
         Objection.THIN_NEGATIVE: thin and outcome is Outcome.NEGATIVE,
         Objection.THIN_GAMETOCYTES_ONLY: thin and outcome is Outcome.GAMETOCYTES_ONLY,
-        Objection.OTHER_FILM_COUNTED: by_box and outcome is Outcome.POSITIVE and _names_other_film(result, films),
         Objection.SPECIES_MISSING: outcome is Outcome.POSITIVE and not result.species,
+        Objection.SPECIES_CONFLICT: Species.UNDETERMINED in result.species and len(result.species) > 1,
         Objection.SPECIES_NOT_POSITIVE: not outcome.has_parasites and bool(result.species or result.stages),
         Objection.GAMETOCYTES_CONFLICT: _gametocytes_conflict(result),
         Objection.REASON_MISSING: outcome is Outcome.INVALID and not result.reason.strip(),
         Objection.COUNT_CONFLICT: count is not None and _count_conflict(result, count),
         Objection.CELLS_MISSING: count is not None and count.parasites > 0 and count.cells <= 0,
     }
-    return tuple(objection for objection, stands in holds.items() if stands)
 
 
-def queries(result: Result, films: Sequence[Assessment], *, loses_density: bool = False) -> tuple[Query, ...]:
-    """What to ask the reader first. `loses_density`: the former result had or promised a density, and this has none."""
-    denied = {
-        Outcome.NEGATIVE: sum(film.confirmed for film in films),
-        Outcome.GAMETOCYTES_ONLY: sum(film.confirmed - film.gametocytes for film in films),
+def _not_the_boxs_word(result: Result, evidence: Evidence) -> dict[Objection, bool]:
+    if result.method is Method.EYE:
+        return {}
+    cleared = evidence.rules_out_asexual
+    match result.outcome:
+        case Outcome.NEGATIVE:
+            return {Objection.NEGATIVE_NEEDS_EYE: not cleared or evidence.gametocytes > 0}
+        case Outcome.GAMETOCYTES_ONLY if evidence.asexual or evidence.gametocytes:
+            return {Objection.GAMETOCYTES_NEED_EYE: not cleared}
+        case Outcome.POSITIVE if evidence.asexual:
+            return {Objection.OTHER_FILM_COUNTED: _names_other_film(result, evidence.films)}
+    return {Objection.POSITIVE_NEEDS_EYE: result.outcome.has_parasites}
+
+
+def _disagreements(result: Result, evidence: Evidence) -> dict[Query, bool]:
+    """One line for each kind of evidence: what a person said, what nobody has judged, what is unread, and counts."""
+    density = reported_density(result, evidence.films, evidence.cells_per_ul(result.film))
+    final = not result.count_pending and result.outcome is not Outcome.INVALID
+    expects_density = evidence.density_promised or any(film.final_density for film in evidence.films)
+    return {
+        Query.PARASITES_CONFIRMED: _leaves_out_confirmed(result, evidence),
+        Query.SUSPECTS_UNDECIDED: _may_be_overturned(result, density, evidence),
+        Query.FILES_UNREAD: final and evidence.unread_files > 0,
+        Query.COUNT_DIFFERS: bool(result.hand_count and density and _is_far(density, evidence.films)),
+        Query.NO_DENSITY: final and result.outcome is Outcome.POSITIVE and expects_density and not density,
     }
-    positive = result.outcome is Outcome.POSITIVE
-    holds = {
-        Query.PARASITES_CONFIRMED: bool(denied.get(result.outcome)),
-        **(_implausible(result.hand_count, result.film) if positive and result.hand_count else {}),
-        Query.NO_DENSITY: positive and loses_density,
-    }
-    return tuple(query for query, stands in holds.items() if stands)
 
 
-def rule_out_asexual(films: Sequence[Assessment]) -> bool:
-    """Whether a patient's thick film is free of asexual parasites, with none found or in doubt on the thin one."""
-    in_doubt = any(film.confirmed > film.gametocytes or film.needs_review for film in films)
-    return any(film.rules_out_asexual for film in films) and not in_doubt
+def _leaves_out_confirmed(result: Result, evidence: Evidence) -> bool:
+    reported = {*result.stages, *([LifeStage.GAMETOCYTE] if result.gametocytes is Gametocytes.SEEN else [])}
+    return not evidence.stages <= reported or (evidence.asexual > 0 and result.outcome is not Outcome.POSITIVE)
+
+
+def _may_be_overturned(result: Result, density: Density | None, evidence: Evidence) -> bool:
+    """Whether deciding on more suspects could change the outcome, a final count, or the want of an alert."""
+    if result.outcome is not Outcome.POSITIVE:
+        return result.outcome is not Outcome.INVALID and evidence.needs_review
+    if evidence.unsure and not result.count_pending:
+        return True
+    thresholds = evidence.thresholds
+    figure = provisional_density(result, evidence.films, density, thresholds) or density
+    if figure and (alert_percent(figure, thresholds) or (figure.film is Film.THIN and not figure.at_least)):
+        return False
+    return any(
+        (film.density.at_least if film.density else film.needs_review)
+        and 100 * film.suspects >= thresholds.high_percent * film.cells
+        for film in evidence.films
+        if film.film is Film.THIN
+    )
+
+
+def _is_far(by_hand: Density, films: Sequence[Assessment]) -> bool:
+    """Whether a count is far from the box's of the same film, or failing that, of the other."""
+    for film in sorted(films, key=lambda film: film.film is not by_hand.film):
+        if box := film.density:
+            most = math.inf if film.advice.step is Step.COUNT_ON_THIN else box.high_per_ul
+            lower = by_hand.high_per_ul < box.low_per_ul and _FAR * by_hand.per_ul < box.per_ul
+            return lower or (by_hand.low_per_ul > most and by_hand.per_ul > _FAR * box.per_ul)
+        if film.rules_out_asexual and film.detection_limit_per_ul:
+            return by_hand.low_per_ul > _FAR * film.detection_limit_per_ul
+    return False
 
 
 def _names_other_film(result: Result, films: Sequence[Assessment]) -> bool:
@@ -94,7 +185,10 @@ def _names_other_film(result: Result, films: Sequence[Assessment]) -> bool:
     return bool(counted or read) and result.film not in (counted or read)
 
 
-def _implausible(count: HandCount, film: Film) -> dict[Query, bool]:
+def _unusual_count(result: Result) -> dict[Query, bool]:
+    count, film = result.hand_count, result.film
+    if count is None or count.cells <= 0 or result.outcome is not Outcome.POSITIVE:
+        return {}
     thick, overlong = film is Film.THICK, _OVERLONG_THICK_COUNT
     ended_by_parasites = thick and count.parasites >= _PARASITES_THAT_END_A_COUNT
     return {

@@ -2,22 +2,18 @@
 
 import math
 import random
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from smearbox.errors import FieldError
 from smearbox.exam.agreement import Call
-from smearbox.exam.density import plain_density
+from smearbox.exam.evidence import Evidence
+from smearbox.exam.objections import Objection, Query, hold_against
 from smearbox.exam.result import Outcome, Species
-from smearbox.exam.terms import Film
-from smearbox.translations import N_
+from smearbox.exam.signing import Answers, reported_density, result_of
 
 OF_EACH = 5
 WEAK_PER_UL = 1000
-
-
-class SecondReadError(FieldError):
-    """The parts of a second read contradict each other."""
+_NOT_ASKED = (Objection.SPECIES_MISSING, Objection.REASON_MISSING)
 
 
 @dataclass(frozen=True)
@@ -39,20 +35,17 @@ def outcome_call(outcome: Outcome, species: tuple[Species, ...], per_ul: float |
 
 
 def second_opinion(
-    reader: str, outcome: Outcome, species: Sequence[Species], parasites: int, cells: int, white_cells_per_ul: float
+    reader: str, answers: Answers, despite: Collection[Query], white_cells_per_ul: float
 ) -> SecondOpinion:
-    """Give the white count that the first reader had, so that only the counting is compared. No count is needed."""
-    if species and not outcome.has_parasites:
-        raise SecondReadError("species", N_("Only a positive has a species."))
-    if parasites and outcome is not Outcome.POSITIVE:
-        raise SecondReadError("parasites", N_("Only a positive has a parasite count."))
-    if parasites and not cells:
-        raise SecondReadError("cells", N_("Enter the white cells that you counted."))
-    if cells and not parasites and outcome is Outcome.POSITIVE:
-        raise SecondReadError("parasites", N_("Enter the parasites that you counted."))
-    density = plain_density(Film.THICK, parasites, cells, white_cells_per_ul)
-    per_ul = density.per_ul if density and parasites else None
-    return SecondOpinion(reader, outcome, tuple(each for each in Species if each in species), per_ul)
+    """Give the white count that the first reader had, so that only the counting is compared. No count is needed.
+
+    It is checked as any result is, but against no evidence: a query would give the first result away.
+    """
+    result = result_of(answers, (), None)
+    check = hold_against(result, Evidence())
+    replace(check, objections=tuple(each for each in check.objections if each not in _NOT_ASKED)).enforce(despite)
+    density = reported_density(result, (), white_cells_per_ul)
+    return SecondOpinion(reader, result.outcome, result.species, density.per_ul if density else None)
 
 
 def choose_sample(

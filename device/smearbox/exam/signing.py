@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from smearbox.exam.assessment import Assessment, conclude
 from smearbox.exam.density import Density, alert_percent, plain_density
+from smearbox.exam.evidence import Evidence
 from smearbox.exam.limit import stated_limit
-from smearbox.exam.objections import rule_out_asexual
 from smearbox.exam.result import Gametocytes, HandCount, Method, Outcome, Result, Species
 from smearbox.exam.terms import Film, LifeStage
 from smearbox.exam.thresholds import Thresholds
@@ -34,7 +34,9 @@ def result_of(answers: Answers, films: Sequence[Assessment], former: Result | No
     if outcome is None:
         raise ValueError("a result needs an outcome")
     parasites, cells = answers.hand_parasites, answers.hand_cells
-    seen = outcome is Outcome.GAMETOCYTES_ONLY or LifeStage.GAMETOCYTE in answers.stages
+    # Only an amendment can take back what a person said of a parasite.
+    stages = {*answers.stages, *(_named_stages(answers, films) if not former or former.count_pending else ())}
+    seen = outcome is Outcome.GAMETOCYTES_ONLY or LifeStage.GAMETOCYTE in stages
     counted = None if parasites is cells is None else HandCount(parasites or 0, cells or 0)
     pending = answers.count_pending and outcome is Outcome.POSITIVE and counted is None
     released = former if former and former.count_pending and outcome is Outcome.POSITIVE else None
@@ -47,7 +49,7 @@ def result_of(answers: Answers, films: Sequence[Assessment], former: Result | No
         method,
         answers.film or _usual_film(outcome, films, former, by_hand=counted is not None),
         species=tuple(species for species in Species if species in answers.species),
-        stages=tuple(stage for stage in LifeStage if stage in answers.stages),
+        stages=tuple(stage for stage in LifeStage if stage in stages),
         gametocytes=Gametocytes.SEEN if seen and gametocytes is Gametocytes.NOT_ASSESSED else gametocytes,
         hand_count=counted,
         count_pending=pending,
@@ -110,14 +112,13 @@ def provisional_density(
 ) -> Density | None:
     """The box's count of the thin film so far, where the reported density would leave the clinician without it.
 
-    A result whose count is pending has it, unless it is a mere floor that could pass for a light infection. Any
-    result that the box shares in has it if it raises an alert.
+    Any positive has it if it raises an alert. So has one whose count is pending, unless it is a mere floor that could
+    pass for a light infection.
     """
     thin = next((film.density for film in films if film.film is Film.THIN), None)
     if thin is None or result.outcome is not Outcome.POSITIVE or (reported and reported.film is Film.THIN):
         return None
-    alarming = result.method is not Method.EYE and alert_percent(thin, thresholds)
-    return thin if (result.count_pending and not thin.at_least) or alarming else None
+    return thin if (result.count_pending and not thin.at_least) or alert_percent(thin, thresholds) else None
 
 
 def reported_limit(result: Result, films: Sequence[Assessment]) -> float | None:
@@ -126,6 +127,16 @@ def reported_limit(result: Result, films: Sequence[Assessment]) -> float | None:
         return None
     limit = next((film.detection_limit_per_ul for film in films if film.rules_out_asexual), None)
     return limit and stated_limit(limit)
+
+
+def _named_stages(answers: Answers, films: Sequence[Assessment]) -> set[LifeStage]:
+    """The stages that readers named on the films, but for those that the answers deny outright."""
+    named = Evidence(films).stages
+    if answers.gametocytes is Gametocytes.NOT_SEEN:
+        named -= {LifeStage.GAMETOCYTE}
+    if answers.outcome is Outcome.GAMETOCYTES_ONLY:
+        return named & {LifeStage.GAMETOCYTE}
+    return named if answers.outcome is Outcome.POSITIVE else set()
 
 
 def _usual_method(films: Sequence[Assessment]) -> Method:
@@ -147,11 +158,11 @@ def _usual_film(outcome: Outcome | None, films: Sequence[Assessment], former: Re
 
 
 def _from_box(films: Sequence[Assessment]) -> Answers:
-    confirmed, gametocytes = sum(film.confirmed for film in films), sum(film.gametocytes for film in films)
-    outcome = None
-    if confirmed > gametocytes:
+    evidence = Evidence(films)
+    outcome, gametocytes = None, evidence.gametocytes
+    if evidence.asexual:
         outcome = Outcome.POSITIVE
-    elif rule_out_asexual(films):
+    elif evidence.rules_out_asexual:
         outcome = Outcome.GAMETOCYTES_ONLY if gametocytes else Outcome.NEGATIVE
     return Answers(
         outcome=outcome,
@@ -159,5 +170,5 @@ def _from_box(films: Sequence[Assessment]) -> Answers:
         film=_usual_film(outcome, films, None, by_hand=False),
         stages=tuple(stage for film in films for stage in film.stages),
         gametocytes=Gametocytes.SEEN if gametocytes else Gametocytes.NOT_ASSESSED,
-        count_pending=confirmed > gametocytes and not any(film.final_density for film in films),
+        count_pending=evidence.asexual > 0 and not any(film.final_density for film in films),
     )

@@ -1,22 +1,26 @@
 """The fields' pictures: JPEG files with random names, so that those of two boxes never collide.
 
-They are all that gives way when the card fills: those of closed examinations only, the least needed first.
+They are all that gives way when the card fills: those of closed examinations only, the least needed first. A
+confirmed parasite's cut-out then moves into the database, and stays for good.
 """
 
+import math
 import secrets
+import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
 
 import cv2
+import numpy as np
 
 from smearbox.records.database import Database
 from smearbox.records.durable import sync_folder, write_durably
 from smearbox.records.faults import storage_errors
 from smearbox.vision.detection import Box, Picture
 
-# A picture stays for as long as its field has a suspect of this kind.
-_REPRIEVES = ("verdict IS NOT NULL", "verdict = 'confirmed'", "FALSE")
+# A picture stays for as long as its field has a suspect of this kind. The last kind must be decoded, so few go at once.
+_REPRIEVES = {"verdict IS NOT NULL": math.inf, "verdict = 'confirmed'": math.inf, "FALSE": 5}
 _QUALITY = 92
 _CROP_PX = 288
 # Room for a red cell and its neighbours' edges, or for a ring with the film around it.
@@ -62,34 +66,34 @@ class Pictures:
         path = self.path(name)
         return cast(Picture | None, cv2.imread(str(path))) if path.exists() else None
 
-    def crop(self, name: str, box: Box, um_per_px: float) -> bytes | None:
-        """An enlarged square JPEG centred on `box`, or None if the picture is gone."""
-        if (picture := self.read(name)) is None:
+    def crop(self, name: str | None, box: Box, um_per_px: float, kept: bytes | None = None) -> bytes | None:
+        """An enlarged square JPEG centred on `box`, from the field's picture or else from what was `kept` of it."""
+        if name and (picture := self.read(name)) is not None:
+            square = _cut_out(picture, box, um_per_px)
+        elif kept:
+            square = cast(Picture, cv2.imdecode(np.frombuffer(kept, np.uint8), cv2.IMREAD_COLOR))
+        else:
             return None
-        x, y, width, height = box
-        side = round(max(width * _CROP_MARGIN, height * _CROP_MARGIN, _SMALLEST_CROP_UM / um_per_px))
-        centre = round(x + width / 2), round(y + height / 2)
-        padded = cv2.copyMakeBorder(picture, side, side, side, side, cv2.BORDER_CONSTANT, value=(40, 40, 40))
-        square = cv2.getRectSubPix(padded, (side | 1, side | 1), (centre[0] + side, centre[1] + side))
-        enlarged = cv2.resize(square, (_CROP_PX, _CROP_PX), interpolation=cv2.INTER_CUBIC)
-        return encode(enlarged.astype("uint8"))
+        return encode(cv2.resize(square, (_CROP_PX, _CROP_PX), interpolation=cv2.INTER_CUBIC).astype("uint8"))
 
 
 def give_up_pictures(database: Database, pictures: Pictures, most: int) -> int:
     """Remove the next pictures in line, oldest first, and say how many there were."""
     names: list[str] = []
     with database.write() as connection:
-        for reprieve in _REPRIEVES:
+        for reprieve, at_once in _REPRIEVES.items():
             rows = connection.execute(
-                f"""SELECT fields.id, picture FROM fields INDEXED BY fields_with_picture
+                f"""SELECT fields.id, picture, um_per_px FROM fields INDEXED BY fields_with_picture
                     CROSS JOIN slides ON slides.id = slide_id
                     CROSS JOIN examinations ON examinations.id = examination_id
                     WHERE picture IS NOT NULL AND NOT open
                       AND NOT EXISTS (SELECT 1 FROM suspects WHERE field_id = fields.id AND {reprieve})
                     ORDER BY fields.id LIMIT ?""",
-                (most,),
+                (min(most, at_once),),
             ).fetchall()
             if rows:
+                for row in rows:
+                    _keep_cut_outs(connection, pictures, row)
                 ids, names = [(row["id"],) for row in rows], [row["picture"] for row in rows]
                 connection.executemany("UPDATE fields SET picture = NULL, other_objects = '[]' WHERE id = ?", ids)
                 break
@@ -107,3 +111,20 @@ def remove_strays(database: Database, pictures: Pictures, prefix: str) -> None:
         named = {picture for (picture,) in rows}
     for name in set(pictures.names(prefix)) - named:
         pictures.remove(name)
+
+
+def _keep_cut_outs(connection: sqlite3.Connection, pictures: Pictures, field: sqlite3.Row) -> None:
+    query = "SELECT id, x, y, width, height FROM suspects WHERE field_id = ? AND verdict = 'confirmed'"
+    confirmed = connection.execute(query, (field["id"],)).fetchall()
+    if confirmed and (picture := pictures.read(field["picture"])) is not None:
+        for suspect_id, *box in confirmed:
+            jpeg = encode(_cut_out(picture, tuple(box), field["um_per_px"]))
+            connection.execute("UPDATE suspects SET cut_out = ? WHERE id = ?", (jpeg, suspect_id))
+
+
+def _cut_out(picture: Picture, box: Box, um_per_px: float) -> Picture:
+    x, y, width, height = box
+    side = round(max(width * _CROP_MARGIN, height * _CROP_MARGIN, _SMALLEST_CROP_UM / um_per_px))
+    centre = round(x + width / 2), round(y + height / 2)
+    padded = cv2.copyMakeBorder(picture, side, side, side, side, cv2.BORDER_CONSTANT, value=(40, 40, 40))
+    return cast(Picture, cv2.getRectSubPix(padded, (side | 1, side | 1), (centre[0] + side, centre[1] + side)))

@@ -40,11 +40,12 @@ def confirmed_crops(database: Database, pictures: Pictures, serial: int, *, limi
         rows = connection.execute(
             """SELECT picture, um_per_px, suspects.* FROM examinations JOIN slides ON examination_id = examinations.id
                JOIN fields ON slide_id = slides.id JOIN suspects ON field_id = fields.id
-               WHERE examination_id = ? AND iif(open, evidence, verdict = 'confirmed') AND picture IS NOT NULL
+               WHERE examination_id = ? AND iif(open, evidence, verdict = 'confirmed')
+                 AND coalesce(picture, cut_out) IS NOT NULL
                ORDER BY row_number() OVER (PARTITION BY film, stage ORDER BY score DESC), score DESC LIMIT ?""",
             (serial, limit),
         ).fetchall()
-    crops = (pictures.crop(row["picture"], _box(row), row["um_per_px"]) for row in rows)
+    crops = (pictures.crop(row["picture"], _box(row), row["um_per_px"], row["cut_out"]) for row in rows)
     return [crop for crop in crops if crop]
 
 

@@ -24,7 +24,7 @@ class StoredSuspect:
 
     `stage_hint` is the model's guess: only a person's word is ever the suspect's `stage`. `manner` and `in_sample`
     belong to the verdict, and are None where they are not known. `bulk` numbers the bulk decision that gave it.
-    `evidence` is a parasite that a signed result rests on.
+    `evidence` is a parasite that a signed result rests on. `cut_out` is its JPEG, once its field's picture is gone.
     """
 
     suspect: Suspect
@@ -36,6 +36,7 @@ class StoredSuspect:
     in_sample: bool | None
     bulk: int | None
     evidence: bool
+    cut_out: bytes | None
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> Self:
@@ -58,6 +59,7 @@ class StoredSuspect:
             in_sample=None if row["in_sample"] is None else bool(row["in_sample"]),
             bulk=row["bulk"],
             evidence=bool(row["evidence"]),
+            cut_out=row["cut_out"],
         )
 
 
@@ -139,6 +141,14 @@ def undo_bulk(connection: sqlite3.Connection, bulk: int, *, reader: str) -> None
                manner = NULL, in_sample = NULL, bulk = NULL, verdict_before = NULL
            WHERE bulk = ?""",
         (reader, bulk),
+    )
+
+
+def retire_object_keys(connection: sqlite3.Connection, slide_id: int) -> None:
+    """Move a slide's object keys out of the way of a reader that starts again from 0."""
+    connection.execute(
+        "UPDATE suspects SET object_key = object_key - ? WHERE field_id IN (SELECT id FROM fields WHERE slide_id = ?)",
+        (2**32, slide_id),
     )
 
 

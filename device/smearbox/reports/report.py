@@ -106,13 +106,13 @@ def _changed_detail(change: ChangedDetail) -> str:
         gettext(
             "%(detail)s: was %(before)s, now %(after)s",
             detail=gettext(words.DETAILS[change.name]),
-            before=_detail(change.name, change.before),
-            after=_detail(change.name, change.after),
+            before=detail_text(change.name, change.before),
+            after=detail_text(change.name, change.after),
         )
     )
 
 
-def _detail(name: str, value: str | float | None) -> str:
+def detail_text(name: str, value: str | float | None) -> str:
     if value is None:
         return str(gettext("not recorded"))
     if not isinstance(value, str):

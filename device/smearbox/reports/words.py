@@ -111,13 +111,13 @@ def figures(signed: SignedResult) -> list[str]:
     return lines
 
 
-def summary(signed: SignedResult, *, in_full: bool = False) -> str:
-    """A result on one line. `in_full` adds its stages, its gametocytes and its reader."""
+def summary(signed: SignedResult, *, with_stages: bool = False, in_full: bool = False) -> str:
+    """A result on one line. `with_stages` adds its stages and gametocytes, and `in_full` its reader too."""
     result, limit = signed.result, signed.detection_limit_per_ul
     uncounted = result.outcome is Outcome.POSITIVE and not result.count_pending and signed.density is None
     parts = [headline(result), result.reason, species(result), gettext("No density") if uncounted else ""]
     parts += [*figures(signed), f"{gettext('Detection limit')} {per_ul(limit)}" if limit else ""]
-    if in_full and result.outcome.has_parasites:
+    if (with_stages or in_full) and result.outcome.has_parasites:
         parts += [stages(result), f"{gettext('Gametocytes')}: {gettext(GAMETOCYTES[result.gametocytes])}"]
     parts += [gettext(FILMS[result.film]), gettext(METHODS[result.method]), signed.reader if in_full else ""]
     return " · ".join(filter(None, parts))

@@ -16,7 +16,7 @@ from smearbox.records.examinations import find_examination
 from smearbox.records.fields import NewField, add_field, traces_of
 from smearbox.records.pictures import Pictures, encode
 from smearbox.records.slides import Slide, find_slide
-from smearbox.records.suspects import add_suspect, keep_look
+from smearbox.records.suspects import add_suspect, keep_look, retire_object_keys, suspects_of
 from smearbox.station.case import AssessedSlide, load_ledger
 from smearbox.station.models.detectors import Models
 from smearbox.station.refusals import Refusal, RefusedError, found
@@ -60,6 +60,7 @@ class SlideCounter:
         self._thresholds = thresholds
         self._dust = dust
         self._reader: SlideReader | None = None
+        self._untraced = 0
         self._reading_with: tuple[Detector, Calibration | None] | None = None
         self.refresh()
 
@@ -70,9 +71,10 @@ class SlideCounter:
             self.examination = found(find_examination(connection, self.slide.serial))
             self._ledger = load_ledger(connection, self.slide, self._thresholds)
         # Fields only ever go from the end, and taking one back is quicker than covering a long slide again.
-        if self._reader and self._reader.fields == self._ledger.fields + 1:
+        traced = self._ledger.fields - self._untraced
+        if self._reader and self._reader.fields == traced + 1 > 0:
             self._reader.undo()
-        elif self._reader and self._reader.fields != self._ledger.fields:
+        elif self._reader and self._reader.fields != traced:
             self._reader = None
         self._assess()
 
@@ -88,9 +90,9 @@ class SlideCounter:
                     reader.restore(traces_of(connection, self.slide.id))
             except FieldStateError as error:
                 raise RefusedError(Refusal.COVERAGE_LOST) from error
-            # Signing drops the traces, and an amendment to "count pending" can open the slide again.
-            if reader.fields != self._ledger.fields:
-                raise RefusedError(Refusal.COVERAGE_LOST)
+            self._untraced = self._ledger.fields - reader.fields
+            if self._untraced and not reader.fields:
+                self._count_on_without_traces()
             self._reader, self._reading_with = reader, (detector, calibration)
         return self._reader
 
@@ -115,6 +117,18 @@ class SlideCounter:
     def in_view(self) -> list[Detection]:
         """The counted objects in the picture that was read last."""
         return self._reader.counted_in_view() if self._reader else []
+
+    def _count_on_without_traces(self) -> None:
+        """Signing drops the traces, and an amendment to "count pending" can open the slide again.
+
+        Film that is met twice would flatter a negative, so such a slide is counted anew. But the parasites that a
+        result rests on cannot be deleted, and their density is a ratio, which film that is met twice does not bias.
+        """
+        with self._database.write() as connection:
+            if not any(sight.evidence for sight in suspects_of(connection, self.slide.id)):
+                raise RefusedError(Refusal.COVERAGE_LOST)
+            retire_object_keys(connection, self.slide.id)
+        self.refresh()
 
     def _store(self, shot: Shot, reading: Reading, suspects: Sequence[Sighting]) -> tuple[int, list[int]]:
         picture, calibration = shot.picture, shot.source.calibration

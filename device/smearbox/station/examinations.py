@@ -5,12 +5,13 @@ from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 
-from smearbox.errors import SmearboxError
 from smearbox.exam.assessment import Assessment
 from smearbox.exam.density import Density
+from smearbox.exam.evidence import Evidence
 from smearbox.exam.findings import Finding
-from smearbox.exam.limit import is_low_enough
-from smearbox.exam.objections import Objection, Query, objections, queries
+from smearbox.exam.limit import is_low_enough, stated_limit
+from smearbox.exam.objections import Check, Objection, ObjectionError, Query, hold_against
+from smearbox.exam.result import Result
 from smearbox.exam.signing import (
     Answers,
     adds_the_count,
@@ -20,6 +21,7 @@ from smearbox.exam.signing import (
     result_of,
     suggested_answers,
 )
+from smearbox.exam.tally import unsure
 from smearbox.exam.terms import Film
 from smearbox.exam.thresholds import Thresholds
 from smearbox.records.controls import check_purpose
@@ -29,22 +31,6 @@ from smearbox.station.case import Case, is_empty, open_examination
 from smearbox.station.refusals import Refusal, RefusedError
 from smearbox.station.transactions import Transaction, Transactions
 from smearbox.translations import N_
-
-
-class ObjectionError(SmearboxError):
-    """The rules do not let a result be signed as it stands."""
-
-    def __init__(self, objections: tuple[Objection, ...]) -> None:
-        super().__init__(f"The result cannot be signed: {', '.join(objections)}.")
-        self.objections = objections
-
-
-class QueryError(SmearboxError):
-    """A result is implausible, and the reader has not said that they mean it. `queries` has all that it raises."""
-
-    def __init__(self, queries: tuple[Query, ...]) -> None:
-        super().__init__(f"The result is queried: {', '.join(queries)}.")
-        self.queries = queries
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,15 +58,21 @@ def fingerprint(case: Case) -> str:
     return _digest(case.examination.patient, films, figures)
 
 
-def patient_fingerprint(case: Case) -> str:
-    """A short text that changes with the patient's details."""
-    return _digest(case.examination.patient)
-
-
 class Examinations:
-    """The use cases of an examination's record. Each change is one transaction, with its entry in the audit trail."""
+    """The use cases of an examination's record. Each change is one transaction, with its entry in the audit trail.
 
-    def __init__(self, transactions: Transactions, thresholds: Thresholds, *, on_signed: Callable[[], None]) -> None:
+    `unread_files` counts the files that wait to be read for a slide.
+    """
+
+    def __init__(
+        self,
+        transactions: Transactions,
+        thresholds: Thresholds,
+        *,
+        unread_files: Callable[[int], int],
+        on_signed: Callable[[], None],
+    ) -> None:
+        self._unread_files = unread_files
         self._on_signed = on_signed
         self._transactions = transactions
         self._thresholds = thresholds
@@ -110,6 +102,19 @@ class Examinations:
             film_quality=next((film.film_quality for film in films if film.film is Film.THICK), None),
         )
 
+    def check(self, case: Case, result: Result) -> Check:
+        """What stands between this result and a signature."""
+        former = case.result
+        evidence = Evidence(
+            _films(case),
+            unsure=sum(unsure(each.tally.decided) for each in case.read_slides),
+            unread_files=sum(self._unread_files(each.slide.id) for each in case.slides),
+            density_promised=former is not None and (former.density is not None or former.result.count_pending),
+            blood_count={film: case.examination.patient.cells_per_ul(film) for film in Film},
+            thresholds=self._thresholds,
+        )
+        return hold_against(result, evidence)
+
     def sign(self, serial: int, answers: Answers, signature: Signature, *, examined_at: datetime | None = None) -> None:
         """Sign an examination's first result, add its pending count, or amend it."""
         with self._transactions.transaction() as transaction:
@@ -123,7 +128,9 @@ class Examinations:
                 amendment=signature.amendment,
                 changed_details=_changed_time(case, examined_at),
             )
-            _check_rules(case, signed, signature.despite)
+            if _needs_reason(signed, case.result) and not signed.amendment:
+                raise RefusedError(Refusal.AMENDMENT_NEEDS_REASON)
+            self.check(case, signed.result).enforce(signature.despite)
             if examined_at and (signed.changed_details or not case.result):
                 set_examined_at(transaction.connection, serial, examined_at)
             add_result(transaction.connection, serial, signed)
@@ -139,8 +146,6 @@ class Examinations:
             changed = tuple(ChangedDetail(key, before[key], after[key]) for key in before if before[key] != after[key])
             if not changed:
                 return
-            if signature.fingerprint and signature.fingerprint != patient_fingerprint(case):
-                raise RefusedError(Refusal.CHANGED)
             if {"patient_code", "purpose"} & {detail.name for detail in changed}:
                 check_purpose(transaction.connection, patient)
             change_patient(transaction.connection, serial, patient)
@@ -183,7 +188,7 @@ class Examinations:
             signed,
             density=scaled(signed.density),
             provisional_density=scaled(signed.provisional_density),
-            detection_limit_per_ul=limit,
+            detection_limit_per_ul=stated_limit(limit) if limit and factor(Film.THICK) != 1 else limit,
             box_per_ul=signed.box_per_ul and signed.box_per_ul * factor(counted_on),
         )
 
@@ -217,16 +222,8 @@ def _check_unchanged(case: Case, signature: Signature) -> None:
         raise RefusedError(Refusal.CHANGED)
 
 
-def _check_rules(case: Case, signed: SignedResult, despite: Collection[Query]) -> None:
-    former, result = case.result, signed.result
-    if former and not signed.amendment and (signed.changed_details or not adds_the_count(result, former.result)):
-        raise RefusedError(Refusal.AMENDMENT_NEEDS_REASON)
-    if standing := objections(result, _films(case)):
-        raise ObjectionError(standing)
-    had_density = former is not None and (former.density is not None or former.result.count_pending)
-    raised = queries(result, _films(case), loses_density=had_density and not (signed.density or result.count_pending))
-    if not set(raised) <= set(despite):
-        raise QueryError(raised)
+def _needs_reason(signed: SignedResult, former: SignedResult | None) -> bool:
+    return former is not None and (bool(signed.changed_details) or not adds_the_count(signed.result, former.result))
 
 
 def _changed_time(case: Case, examined_at: datetime | None) -> tuple[ChangedDetail, ...]:

@@ -69,7 +69,8 @@ class SlideSights:
     pictured_fields: set[int]
 
     def has_picture(self, suspect_id: int) -> bool:
-        return suspect_id in self.by_id and self.by_id[suspect_id].field_id in self.pictured_fields
+        sight = self.by_id.get(suspect_id)
+        return sight is not None and (sight.field_id in self.pictured_fields or sight.cut_out is not None)
 
     @property
     def bulk_decisions(self) -> list[BulkDecision]:
@@ -118,7 +119,7 @@ class Review:
         with self._transactions.read() as connection:
             sight = found(find_suspect(connection, suspect_id))
             field = found(find_field(connection, sight.field_id))
-        jpeg = found(self._pictures.crop(found(field.picture), sight.box, field.um_per_px))
+        jpeg = found(self._pictures.crop(field.picture, sight.box, field.um_per_px, sight.cut_out))
         self._shown.append(suspect_id)
         return jpeg
 

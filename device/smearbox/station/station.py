@@ -113,7 +113,9 @@ class Station:
             transactions, database, pictures, models, self.thresholds, counter_on_stage=bench.counter_of
         )
         self.photos = Photos(transactions, counting, inbox, storage)
-        self.examinations = Examinations(transactions, self.thresholds, on_signed=self._after_signing)
+        self.examinations = Examinations(
+            transactions, self.thresholds, unread_files=inbox.unread, on_signed=self._after_signing
+        )
         self.review = Review(transactions, pictures, models, self.thresholds)
         self.set_up = GuidedSetUp(transactions, bench, optics, self._viewfinder.take_still)
         self.staff = Staff(

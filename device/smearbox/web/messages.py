@@ -59,7 +59,7 @@ REFUSALS = {
     Refusal.SIMULATED: N_("Simulated and real fields cannot go into one examination. Start a new slide."),
     Refusal.NOTHING_TO_UNDO: N_("There is no field to undo."),
     Refusal.CONFIRMED_PARASITES: N_("Not undone: this field holds a confirmed parasite. Use Undo on the phone."),
-    Refusal.EVIDENCE: N_("A signed result rests on these parasites, so they are kept. Count on, or count by eye."),
+    Refusal.EVIDENCE: N_("A signed result rests on these parasites, so they are kept. Count on, or amend the result."),
     Refusal.CHANGED: N_("This was changed in the meantime, perhaps on another phone. Look again."),
     Refusal.SIGNED: N_("A result has been signed in the meantime. To change it, amend it."),
     Refusal.NOT_EMPTY: N_("An examination with fields or a result stays in the register. Sign it as invalid."),

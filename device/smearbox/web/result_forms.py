@@ -1,6 +1,6 @@
 """The forms that sign a result and correct a patient's details. The pages and the API share them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from datetime import datetime
@@ -11,12 +11,13 @@ from wtforms import BooleanField, DateTimeLocalField, Field, HiddenField
 from wtforms.validators import Length, Optional, ValidationError
 from wtforms.widgets import HiddenInput
 
-from smearbox.exam.objections import Objection, Query
+from smearbox.exam.objections import Objection, ObjectionError, Query, QueryError
 from smearbox.exam.result import Gametocytes
 from smearbox.exam.signing import Answers
+from smearbox.exam.terms import Film
 from smearbox.reports import words
 from smearbox.station.case import Case
-from smearbox.station.examinations import ObjectionError, QueryError, Signature
+from smearbox.station.examinations import Signature
 from smearbox.station.refusals import Refusal, RefusedError
 from smearbox.translations import N_
 from smearbox.web import messages
@@ -34,7 +35,7 @@ OBJECTIONS = {
     ),
     Objection.POSITIVE_NEEDS_EYE: (
         "method",
-        N_("No parasite is confirmed on the box. If you saw one, choose “By eye”."),
+        N_("No such parasite is confirmed on the box. If you saw one, choose “By eye”."),
     ),
     Objection.GAMETOCYTES_NEED_EYE: (
         "method",
@@ -47,6 +48,7 @@ OBJECTIONS = {
         N_("The box counted the other film. Choose that one, or enter your own count of this one."),
     ),
     Objection.SPECIES_MISSING: ("species", N_("Choose a species, or “Undetermined”.")),
+    Objection.SPECIES_CONFLICT: ("species", N_("Choose either species or “Undetermined”, not both.")),
     Objection.SPECIES_NOT_POSITIVE: ("species", N_("Only a positive result has species and stages.")),
     Objection.GAMETOCYTES_CONFLICT: ("gametocytes", N_("This contradicts the result or its stages.")),
     Objection.REASON_MISSING: ("reason", N_("Say why the slide is invalid.")),
@@ -59,18 +61,43 @@ OBJECTIONS = {
 }
 QUERIES = {
     Query.PARASITES_CONFIRMED: N_("A reader confirmed parasites on this slide that this result denies."),
+    Query.SUSPECTS_UNDECIDED: N_("Undecided suspects could change this result. Review them first."),
+    Query.FILES_UNREAD: N_("Photos of this slide are not read yet, and signing deletes them."),
+    Query.COUNT_DIFFERS: N_("Your count is far from the box's. Check the numbers, and which cells you counted."),
     Query.FEW_CELLS: N_("That is very few cells for this film. Check the numbers and the film."),
-    Query.MANY_WHITE_CELLS: N_("That is very many white cells. If you counted red cells, choose the thin film."),
+    Query.MANY_WHITE_CELLS: N_("That is very many white cells. Check that they were not red cells."),
     Query.VERY_DENSE: N_("This count gives a density that is hardly ever seen."),
-    Query.NO_DENSITY: N_("The result will have no density, though the former one had or promised one."),
+    Query.NO_DENSITY: N_("The result will have no density, though one was counted or promised."),
 }
 
+_CELLS = {Film.THICK: N_("White cells"), Film.THIN: N_("Red cells")}
 _TOO_LONG = lazy_gettext("That is too long.")
 _EARLIEST = datetime(2020, 1, 1)
 _FIELD_AT_FAULT = {Refusal.AMENDMENT_NEEDS_REASON: "amendment", Refusal.FUTURE: "examined_at"}
 
 
-class _SignatureForm(ResumableForm):
+class CheckedForm(ResumableForm):
+    """A form whose result is held against the evidence, and may be queried."""
+
+    despite = any_of(lazy_gettext("Are you sure?"), QUERIES)
+
+    queries: tuple[Query, ...] = ()
+    """What the last attempt to save was asked."""
+
+    @contextmanager
+    def showing_the_check(self, renamed: Mapping[str, str] = {}) -> Iterator[None]:
+        """Put objections beside their fields, which this form may have `renamed`, and queries above them."""
+        try:
+            yield
+        except ObjectionError as error:
+            for name, message in (OBJECTIONS[objection] for objection in error.objections):
+                self[renamed.get(name, name)].errors = [gettext(message)]
+        except QueryError as error:
+            self.queries = error.queries
+            self.despite.errors = [" ".join(gettext(QUERIES[query]) for query in error.queries)]
+
+
+class _SignatureForm(CheckedForm):
     """What a page showed, and why it changes a result. `shown_reader` is the name that stood on its button."""
 
     fingerprint = HiddenField()
@@ -94,10 +121,8 @@ class _SignatureForm(ResumableForm):
     def _showing_refusals(self) -> Iterator[None]:
         """Put a refusal beside the field that has to change. One that concerns no field is raised again."""
         try:
-            yield
-        except ObjectionError as error:
-            for name, message in (OBJECTIONS[objection] for objection in error.objections):
-                self[name].errors = [gettext(message)]
+            with self.showing_the_check():
+                yield
         except RefusedError as error:
             if error.refusal is Refusal.CHANGED:
                 self.fingerprint.errors = [gettext("Nothing was saved: this examination has changed. Check again.")]
@@ -127,14 +152,6 @@ class ResultForm(_SignatureForm):
     method = one_of(lazy_gettext("Method"), words.METHODS)
     film = one_of(lazy_gettext("Read on"), words.FILMS)
     examined_at = DateTimeLocalField(lazy_gettext("Examined, if not just now"), [Optional()], format="%Y-%m-%dT%H:%M")
-    despite = any_of(lazy_gettext("Are you sure?"), QUERIES)
-
-    queries: tuple[Query, ...] = ()
-    """What the last attempt to sign was asked."""
-
-    @classmethod
-    def suggested(cls, case: Case) -> Self:
-        return cls(data=asdict(services().station.examinations.suggest(case)), replaces=len(case.results))
 
     def validate_examined_at(self, field: Field) -> None:
         if field.data is None or field.data < _EARLIEST:
@@ -148,12 +165,29 @@ class ResultForm(_SignatureForm):
 
     def sign(self, serial: int) -> bool:
         signature = replace(self._signature(), replaces=int(self.replaces.data or 0), despite=self.despite.data or ())
-        try:
-            with self._showing_refusals():
-                services().station.examinations.sign(
-                    serial, self.answers(), signature, examined_at=self.examined_at.data
-                )
-        except QueryError as error:
-            self.queries = error.queries
-            self.despite.errors = [" ".join(gettext(QUERIES[query]) for query in error.queries)]
+        with self._showing_refusals():
+            services().station.examinations.sign(serial, self.answers(), signature, examined_at=self.examined_at.data)
         return not self.errors
+
+
+class ResultPageForm(ResultForm):
+    """The page asks by name which cells a hand count was of. They decide the result's film."""
+
+    counted_cells = one_of(lazy_gettext("Which cells?"), _CELLS)
+
+    @classmethod
+    def suggested(cls, case: Case) -> Self:
+        answers = services().station.examinations.suggest(case)
+        return cls(data=asdict(answers), counted_cells=answers.film if answers.hand_cells else None)
+
+    @property
+    def cells_unnamed(self) -> bool:
+        return bool(self.hand_parasites.data and self.hand_cells.data) and self.counted_cells.data is None
+
+    def validate_counted_cells(self, _field: Field) -> None:
+        if self.cells_unnamed:
+            raise ValidationError(gettext("Say whether you counted white cells or red cells."))
+
+    def answers(self) -> Answers:
+        answers = super().answers()
+        return replace(answers, film=self.counted_cells.data or answers.film) if answers.hand_cells else answers

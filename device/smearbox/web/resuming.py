@@ -13,7 +13,6 @@ from flask import Flask, current_app, flash, g, request, session, url_for
 from flask_babel import gettext
 from werkzeug.datastructures import MultiDict
 from wtforms import Form
-from wtforms.form import BaseForm
 
 from smearbox.web.services import services
 
@@ -28,13 +27,13 @@ class ResumableForm(Form):
     """The base of every form that a signed-in reader fills in. It starts from their unsaved answers, if any wait."""
 
     def process(self, formdata: Any = None, *args: Any, **kwargs: Any) -> None:
-        super().process(unsaved_answers(self) or formdata, *args, **kwargs)
+        unsaved: MultiDict[str, str] = g.get("unsaved_answers", MultiDict())
+        super().process(unsaved if any(name in self for name in unsaved) else formdata, *args, **kwargs)
 
 
-def unsaved_answers(form: BaseForm) -> MultiDict[str, str] | None:
-    """The answers that the reader sent too late to this form, if they are being shown again."""
-    answers: MultiDict[str, str] = g.get("unsaved_answers", MultiDict())
-    return answers if any(name in form for name in answers) else None
+def take_unsaved_answers() -> MultiDict[str, str] | None:
+    """The answers that the reader sent too late to this page, for a caller that fills in the form itself."""
+    return cast("MultiDict[str, str] | None", g.pop("unsaved_answers", None))
 
 
 @dataclass(frozen=True)

@@ -1,3 +1,4 @@
+import io
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -5,11 +6,13 @@ import pytest
 
 from smearbox.exam.terms import Film
 from smearbox.hardware.fakes import FakeCamera
+from smearbox.records.pieces import Piece
 from smearbox.simulation.camera import SimulatedCamera, Tour
 from smearbox.simulation.slide import SimulatedSlide
+from smearbox.station.photos.inbox import Sender
 from stations import SHORT, running
 
-NEGATIVE_BY_EYE = {"outcome": "negative", "method": "eye"}
+NEGATIVE_BY_EYE = {"outcome": "negative", "method": "eye", "despite": ["suspects-undecided"]}
 
 
 @pytest.fixture
@@ -82,7 +85,12 @@ def test_a_missed_gametocyte_is_marked_once_and_left_out_of_the_density(box):
     assert (box.slide["confirmed"], box.slide["density"]) == (1, None)
     assert box.client.get(f"/api/suspects/{marks[0]}.jpg").data.startswith(b"\xff\xd8")
     assert "method" in box.sign(slide, status=422, outcome="gametocytes-only")["fields"]
-    assert box.sign(slide, outcome="gametocytes-only", method="eye")["results"][0]["gametocytes"] == "seen"
+    assert (
+        box.sign(slide, outcome="gametocytes-only", method="eye", despite=["suspects-undecided"])["results"][0][
+            "gametocytes"
+        ]
+        == "seen"
+    )
 
 
 def test_a_positive_is_released_at_once_and_gets_its_count_later(box):
@@ -118,6 +126,33 @@ def test_a_slide_that_an_amendment_reopens_never_counts_its_film_twice(box):
     assert box.post(f"/slides/{slide['id']}/press", 409)["code"] == "coverage-lost"
     box.post(f"/slides/{slide['id']}/clear")
     assert box.press(slide)["slide"]["fields"] == 1
+
+
+def test_a_positive_that_is_amended_back_to_count_pending_is_counted_on(box):
+    first = box.press_until(slide := box.start(), lambda now: now["counts"]["parasite"])
+    box.decide(box.suspects(slide), "confirmed")
+    positive = {"outcome": "positive", "species": ["vivax"]}
+    box.sign(slide, **positive, hand_parasites=100, hand_cells=200, despite=["count-differs"])
+    box.sign(slide, **positive, count_pending=True, replaces=1, amendment="Count again")
+    box.post(f"/examinations/{slide['serial']}/slides", film="thick")
+    box.post(f"/slides/{slide['id']}/identify")
+    box.camera.tour, before = None, set(box.suspects(slide))
+    # The film under the objective gives the same objects the same keys again.
+    assert box.press(slide)["slide"]["fields"] == first["fields"] + 1
+    assert set(box.suspects(slide)) > before
+    assert not box.press(slide)["last"]["used"]
+    box.post(f"/slides/{slide['id']}/undo")
+    assert box.press(slide)["last"]["used"]
+
+
+def test_no_result_is_signed_unasked_while_photos_wait(box):
+    slide = box.start()
+    box.station.photos.receive(
+        Sender(slide["id"], "other"), "a.jpg", Piece(io.BytesIO(b"abc"), 0, 3), key=None, set_up=False
+    )
+    assert box.sign(slide, status=422, outcome="negative")["queries"] == ["files-unread"]
+    box.station.photos.discard(Sender(slide["id"], "other"))
+    box.sign(slide, outcome="negative")
 
 
 def test_a_hand_count_uses_the_true_total_and_the_patients_own_white_cells(box):

@@ -105,6 +105,7 @@ def enter_a_result_by_eye(phone):
     phone.get_by_label("P. vivax").check()
     phone.get_by_label("Parasites", exact=True).fill("130")
     phone.get_by_label("Cells", exact=True).fill("260")
+    phone.get_by_label("White cells", exact=True).check()
     tap(phone, "Sign as Ama")
     text, _ = report(phone)
     assert "Positive · P. vivax 4,000/µL" in text

@@ -67,6 +67,8 @@ def test_a_second_read_is_by_another_reader_and_final(box, ama, kofi):
 
     assert "Another reader must" in ama.post(f"/quality/second-reads/{weak}", outcome="negative").text
     assert 'id="cells-error"' in kofi.post(f"/quality/second-reads/{weak}", outcome="positive", parasites="25").text
+    queried = kofi.post(f"/quality/second-reads/{weak}", outcome="positive", parasites="200", cells="2").text
+    assert re.findall(r'name="despite" value="(.+?)"', queried) == ["few-cells", "very-dense"]
     kofi.post(f"/quality/second-reads/{weak}", outcome="positive", species="falciparum", parasites="25", cells="500")
     page = kofi.post(f"/quality/second-reads/{missed}", outcome="positive").text
     assert all(words in page for words in ("falciparum, 440/µL", "falciparum, 400/µL", "✓ Agree", "✗ Disagree"))

@@ -1,6 +1,7 @@
 """The signing page and the correction of a patient's details, filled in as a phone would send them."""
 
 import io
+import re
 from datetime import timedelta
 from html import unescape
 from html.parser import HTMLParser
@@ -100,7 +101,9 @@ def test_a_hand_count_added_to_a_thin_film_is_of_red_cells(box, ama):
     for serial in (on_the_page, by_script):
         form(ama, serial).submit(outcome="positive", species="falciparum", film="thin", count_pending="y")
     added = {"hand_parasites": 120, "hand_cells": 1000}
-    form(ama, on_the_page).submit(**added)
+    unnamed = form(ama, on_the_page).submit(**added)
+    assert (unnamed.status, "white cells or red cells" in unnamed.draft) == (422, True)
+    unnamed.submit(counted_cells="thin")
     by_api(ama, by_script, outcome="positive", species=["falciparum"], replaces=1, **added)
     for signed in (in_force(ama, on_the_page), in_force(ama, by_script)):
         assert (signed["film"], signed["density"]["per_ul"]) == ("thin", 600_000)
@@ -110,7 +113,7 @@ def test_the_boxs_count_is_added_to_a_result_that_was_released_by_eye(box, ama):
     form(ama, serial := admitted(box)).submit(outcome="positive", species="vivax", count_pending="y")
     count(box, serial, 104, 260)
     page = form(ama, serial)
-    assert "Positive · P. vivax · 4,000/µL · Thick film · Box and eye" in page.draft
+    assert "Positive · P. vivax · 4,000/µL · Gametocytes: Not assessed · Thick film · Box and eye" in page.draft
     page.submit()
     assert (in_force(ama, serial)["method"], in_force(ama, serial)["density"]["per_ul"]) == ("both", 4000)
 
@@ -159,7 +162,9 @@ def test_a_form_never_signs_in_another_name_than_it_showed(box, ama, kofi):
 
 def test_the_draft_follows_the_answers_and_signs_nothing(box, ama):
     serial = admitted(box, red_cells_per_ul=2_500_000)
-    draft = ama.get(f"/examinations/{serial}/draft?outcome=positive&film=thin&hand_parasites=120&hand_cells=1000").text
+    draft = ama.get(
+        f"/examinations/{serial}/draft?outcome=positive&counted_cells=thin&hand_parasites=120&hand_cells=1000"
+    ).text
     assert "12.0% of red cells (300,000/µL)" in draft
     assert "Tell the clinician now" in draft
     for query in (
@@ -263,4 +268,77 @@ def test_a_correction_never_undoes_another_phones_unseen(box, ama, kofi):
     serial = admitted(box)
     page = form(ama, serial, "patient")
     form(kofi, serial, "patient").submit(patient_code="OPD-2")
-    assert (page.submit(age_years="4").status, case(ama, serial)["patient_code"]) == (422, "OPD-2")
+    form(kofi, serial, "patient").submit(white_cells_per_ul="16000")
+    assert page.submit(age_years="4").status == 200
+    stored = case(ama, serial)
+    assert (stored["patient_code"], stored["white_cells_per_ul"], stored["age_years"]) == ("OPD-2", 16_000, 4)
+
+
+def test_a_conflict_shows_what_differs_and_keeps_the_answers(box, ama, kofi):
+    page = form(ama, serial := admitted(box), "patient")
+    form(kofi, serial, "patient").submit(age_years="40", white_cells_per_ul="16000")
+    again = page.submit(age_years="4", sex="female")
+    assert (again.status, case(ama, serial)["sex"]) == (422, None)
+    assert "Age in years: was not recorded, now 40" in again.text
+    again.submit()
+    stored = case(ama, serial)
+    assert (stored["age_years"], stored["sex"], stored["white_cells_per_ul"]) == (4, "female", 16_000)
+
+
+def test_a_stale_amendment_keeps_its_answers_and_the_colleagues(box, ama, kofi):
+    form(ama, serial := admitted(box)).submit(outcome="positive", species="vivax")
+    page = form(ama, serial)
+    form(kofi, serial).submit(species="ovale", amendment="Second look")
+    again = page.submit(gametocytes="seen", amendment="Gametocytes")
+    assert (again.status, "Species: was P. vivax, now P. ovale" in again.text) == (422, True)
+    for _tap in range(2):
+        assert again.submit().status == 200
+    results = case(ama, serial)["results"]
+    assert (len(results), results[-1]["species"], results[-1]["gametocytes"]) == (3, ["ovale"], "seen")
+
+
+def test_saving_a_pin_does_not_reopen_a_closed_account(box):
+    staff, path = box.station.staff, "/administration/reader?name=Esi"
+    signed_in(box, "Esi")
+    page = Page(signed_in(box, "Head", administrator=True), path)
+    staff.change(staff.find("Esi"), administrator=False, active=False, pin=None, by="Ama")
+    assert (page.submit(pin="4826").status, staff.find("Esi").active) == (200, False)
+    assert latest_events(box.database, limit=1)[0].action == "PIN changed"
+
+
+def test_a_stale_clinic_form_keeps_a_colleagues_identifiers(box):
+    head = signed_in(box, "Head", administrator=True)
+    page = Page(head, "/administration/clinic")
+    Page(head, "/administration/clinic").submit(
+        dhis2_org_unit="DiszpKrYNg8", dhis2_tested="fbfJHSPpUQD", dhis2_positive="cYeuwXTCPkU"
+    )
+    page.submit(name="Hill clinic")
+    clinic = box.station.reporting.clinic()
+    assert (clinic.name, clinic.dhis2.values["dhis2_org_unit"]) == ("Hill clinic", "DiszpKrYNg8")
+
+
+def test_a_confirmed_gametocyte_reaches_the_result_unless_the_reader_means_to_deny_it(box, ama):
+    page = form(ama, serial := count(box, admitted(box), 104, 260))
+    count(box, serial, 1, 0, suspect=CONFIRMED | {"stage": "gametocyte"})
+    again = page.submit(species="falciparum")
+    assert "Gametocyte · Gametocytes: Seen" in again.draft
+    denied = again.submit(stages=[], gametocytes="not-seen")
+    assert (denied.status, "that this result denies" in denied.draft) == (422, True)
+    by_api(ama, serial, outcome="positive", species=["falciparum"])
+    assert (in_force(ama, serial)["stages"], in_force(ama, serial)["gametocytes"]) == (["gametocyte"], "seen")
+
+
+@pytest.mark.parametrize(
+    ("infected", "printed", "alert"),
+    [(199, "3.98%", None), (200, "4.0%", "4%"), (498, "9.96%", "4%"), (500, "10.0%", "10%")],
+)
+def test_a_printed_percentage_never_reaches_an_alert_that_it_lacks(box, ama, infected, printed, alert):
+    counted = {"hand_parasites": infected, "hand_cells": 5000, "counted_cells": "thin"}
+    text = form(ama, admitted(box)).submit(outcome="positive", species="vivax", **counted).text
+    assert f"{printed} of red cells" in text
+    assert re.findall(r"(\d+%) or more of the red", text) == ([alert] if alert else [])
+
+
+def test_the_limit_that_the_form_states_is_the_one_that_is_signed(box, ama):
+    page = form(ama, count(box, admitted(box), 0, 730, standard_fields=100))
+    assert set(re.findall(r"(\d+)/µL", page.text + page.submit().text)) == {"42"}

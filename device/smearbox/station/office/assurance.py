@@ -2,13 +2,14 @@
 
 import random
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from smearbox.errors import SmearboxError
 from smearbox.exam.competence import ControlSlide
-from smearbox.exam.result import Outcome, Species
+from smearbox.exam.objections import Query
 from smearbox.exam.second_reads import second_opinion
+from smearbox.exam.signing import Answers
 from smearbox.exam.thresholds import Thresholds
 from smearbox.records import blinding, controls, second_reads
 from smearbox.records.blinding import Blind
@@ -84,14 +85,12 @@ class QualityAssurance:
         with self._transactions.read() as connection:
             return _awaited(connection, serial, reader).examination
 
-    def re_read(
-        self, serial: int, outcome: Outcome, species: Sequence[Species], parasites: int, cells: int, *, reader: str
-    ) -> str:
+    def re_read(self, serial: int, answers: Answers, *, despite: Collection[Query] = (), reader: str) -> str:
         """Save a second read for good. Returns the month of its sample."""
         with self._transactions.transaction() as transaction:
             read = _awaited(transaction.connection, serial, reader)
             white_cells_per_ul = read.examination.patient.white_cells_per_ul or self._thresholds.white_cells_per_ul
-            opinion = second_opinion(reader, outcome, species, parasites, cells, white_cells_per_ul)
+            opinion = second_opinion(reader, answers, despite, white_cells_per_ul)
             second_reads.record_second_read(transaction.connection, serial, opinion, transaction.now)
             transaction.audit(reader, N_("Second read"), str(serial))
         return read.month

@@ -84,6 +84,11 @@ class Inbox:
         with self._lock:
             return [upload for upload in self._uploads if upload.sender == sender and not upload.being_read]
 
+    def unread(self, slide_id: int) -> int:
+        """How many files of a slide, from any phone, are not yet counted."""
+        # The list is only ever added to or replaced, and signing must not wait while a piece is written.
+        return sum(upload.sender.slide_id == slide_id and not upload.set_up for upload in self._uploads)
+
     def take(self, sender: Sender) -> list[Upload]:
         """The sender's whole files, in the order of their names, to be read and then released."""
         with self._lock:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext
+from werkzeug.datastructures import MultiDict
 from wtforms import BooleanField, HiddenField, SelectChoice, SelectField
 from wtforms.form import BaseForm
 from wtforms.validators import Length
@@ -18,8 +20,8 @@ from smearbox.records.dhis2_metadata import LARGEST_METADATA_BYTES, DataSet, Met
 from smearbox.records.examinations import Sex
 from smearbox.reports import words
 from smearbox.station.office.reporting import ClinicSettings
+from smearbox.web.edits import Edit, edit_of, editing, unedited
 from smearbox.web.inputs import LineField, translated
-from smearbox.web.resuming import unsaved_answers
 from smearbox.web.security import administrator, current_reader, upload_limit
 from smearbox.web.services import services
 
@@ -29,29 +31,25 @@ blueprint.add_app_template_global(translated)
 
 @blueprint.route("", methods=["GET", "POST"])
 @administrator
+@editing()
 def details() -> ResponseReturnValue:
     reporting = services().station.reporting
     clinic = reporting.clinic()
-    if not request.form:
-        return _page(clinic, _stored_form(clinic))
-    banded = clinic.dhis2
-    with suppress(Dhis2Error):
-        banded = Dhis2Settings(checked_dhis2({dhis2.AGE_BANDS: request.form.get(dhis2.AGE_BANDS, "")}))
-    form = _form(banded, clinic.data_set, request.form)
-    form.process(request.form)
-    if form.validate():
+    edit = edit_of(partial(_stored_form, clinic), partial(_filled_form, clinic))
+    form = edit.form
+    if edit.may_be_saved():
         typed = {key: "yes" if value is True else value or "" for key, value in form.data.items()}
         try:
             reporting.set_clinic(typed.pop("name"), typed, reader=current_reader().name)
         except Dhis2Error as error:
             form[error.key].errors = [translated(error)]
         else:
-            if banded.age_bands != clinic.dhis2.age_bands:
+            if reporting.clinic().dhis2.age_bands != clinic.dhis2.age_bands:
                 flash(gettext("The age bands are saved. Now give each its combinations."), "warn")
                 return redirect(url_for(".details"))
             flash(gettext("Saved."), "good")
             return redirect(url_for("administration.overview"))
-    return _page(clinic, form), 422
+    return _page(clinic, edit), edit.status
 
 
 @blueprint.post("/metadata")
@@ -64,7 +62,7 @@ def metadata() -> ResponseReturnValue:
         reporting.use_metadata(content, reader=current_reader().name)
     except MetadataError as error:
         clinic = reporting.clinic()
-        return _page(clinic, _stored_form(clinic), translated(error)), 422
+        return _page(clinic, unedited(_stored_form(clinic)), translated(error)), 422
     return redirect(url_for(".details"))
 
 
@@ -94,12 +92,14 @@ def dhis2_labels(settings: Dhis2Settings) -> dict[str, str]:
     }
 
 
-def _page(clinic: ClinicSettings, form: BaseForm, problem: str = "") -> str:
+def _page(clinic: ClinicSettings, edit: Edit[BaseForm], problem: str = "") -> str:
+    form = edit.form
     groups = [field for field in form if field.name.endswith((*(f"_{sex}" for sex in Sex), dhis2.UNRECORDED))]
     species = [form[key] for key in dhis2.SPECIES_ELEMENTS]
     return render_template(
         "administration/clinic.html",
         form=form,
+        edit=edit,
         groups=groups,
         species=species,
         data_set=clinic.data_set,
@@ -114,9 +114,19 @@ def _stored_form(clinic: ClinicSettings) -> BaseForm:
     known = {key: codes.get(identifier, identifier) for key, identifier in clinic.dhis2.identifiers.items()}
     settings = Dhis2Settings({**clinic.dhis2.values, **known})
     form = _form(settings, clinic.data_set, settings.values)
-    form.process(unsaved_answers(form), data={"name": clinic.name, **settings.values})
+    form.process(data={"name": clinic.name, **settings.values})
     for fault in settings.faults():
         form[fault.key].errors = [translated(fault)]
+    return form
+
+
+def _filled_form(clinic: ClinicSettings, answers: MultiDict[str, str]) -> BaseForm:
+    """The form for the age bands among these answers."""
+    banded = clinic.dhis2
+    with suppress(Dhis2Error):
+        banded = Dhis2Settings(checked_dhis2({dhis2.AGE_BANDS: answers.get(dhis2.AGE_BANDS, "")}))
+    form = _form(banded, clinic.data_set, answers)
+    form.process(answers)
     return form
 
 

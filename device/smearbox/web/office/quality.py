@@ -7,13 +7,14 @@ from flask_wtf import FlaskForm
 
 from smearbox.exam.agreement import compare
 from smearbox.exam.competence import FEWEST_SLIDES
-from smearbox.exam.second_reads import OF_EACH, SecondReadError
+from smearbox.exam.second_reads import OF_EACH
+from smearbox.exam.signing import Answers
 from smearbox.reports import words
 from smearbox.reports.grades import SKILLS, box_call, signed_call
 from smearbox.station.office.assurance import ReReadError
-from smearbox.web.inputs import NumberField, any_of, one_of, translated
+from smearbox.web.inputs import NumberField, any_of, one_of
 from smearbox.web.office.query import present_month, requested_month
-from smearbox.web.resuming import ResumableForm
+from smearbox.web.result_forms import CheckedForm
 from smearbox.web.security import current_reader
 from smearbox.web.services import services
 
@@ -22,11 +23,16 @@ for function in (compare, signed_call, box_call):
     blueprint.add_app_template_global(function)
 
 
-class SecondReadForm(ResumableForm, FlaskForm):  # type: ignore[misc]
+class SecondReadForm(CheckedForm, FlaskForm):  # type: ignore[misc]
     outcome = one_of(lazy_gettext("Result"), words.OUTCOMES, required=True)
     species = any_of(lazy_gettext("Species"), words.SPECIES)
     parasites = NumberField(lazy_gettext("Parasites counted"), high=100_000, whole=True)
     cells = NumberField(lazy_gettext("White cells counted"), high=100_000, whole=True)
+
+    def answers(self) -> Answers:
+        parasites, cells = (int(field.data) if field.data else None for field in (self.parasites, self.cells))
+        species = self.species.data or ()
+        return Answers(outcome=self.outcome.data, species=species, hand_parasites=parasites, hand_cells=cells)
 
 
 @blueprint.get("")
@@ -49,12 +55,9 @@ def second_read(drawn: int) -> ResponseReturnValue:
     """`drawn` is a serial number. Under that name, the page would be hidden from the very reader that it is for."""
     quality, reader, form = services().station.quality, current_reader().name, SecondReadForm()
     if form.validate_on_submit():
-        count = int(form.parasites.data or 0), int(form.cells.data or 0)
-        try:
-            month = quality.re_read(drawn, form.outcome.data, form.species.data or (), *count, reader=reader)
+        with form.showing_the_check({"hand_cells": "cells"}):
+            month = quality.re_read(drawn, form.answers(), despite=form.despite.data or (), reader=reader)
             return redirect(url_for(".overview", month=month))
-        except SecondReadError as error:
-            form[error.field].errors = [translated(error)]
     examination = quality.slide_to_re_read(drawn, reader=reader)
     return render_template("quality/second_read.html", examination=examination, form=form), 422 if form.errors else 200
 

@@ -7,6 +7,7 @@ from flask_wtf import FlaskForm
 from wtforms import BooleanField, Field
 
 from smearbox.records.accounts import AccountError, checked_name, checked_pin
+from smearbox.web.edits import edit_of, editing
 from smearbox.web.inputs import LineField, account_check, pin_field
 from smearbox.web.resuming import ResumableForm
 from smearbox.web.security import administrator, current_reader
@@ -49,10 +50,12 @@ def overview() -> ResponseReturnValue:
 
 @blueprint.route("/reader", methods=["GET", "POST"])
 @administrator
+@editing()
 def edit() -> ResponseReturnValue:
     account = services().station.staff.find(request.args.get("name", "")) or abort(404)
-    form = ReaderForm(obj=account)
-    if form.validate_on_submit():
+    edited = edit_of(lambda: ReaderForm(formdata=None, obj=account), ReaderForm)
+    form = edited.form
+    if edited.may_be_saved():
         try:
             services().station.staff.change(
                 account,
@@ -66,4 +69,4 @@ def edit() -> ResponseReturnValue:
         else:
             flash(gettext("Saved."), "good")
             return redirect(url_for(".overview"))
-    return render_template("administration/reader.html", account=account, form=form), 422 if form.errors else 200
+    return render_template("administration/reader.html", account=account, form=form, edit=edited), edited.status

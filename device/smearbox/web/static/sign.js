@@ -4,7 +4,7 @@
 const form = document.getElementById("result-form");
 const button = form.querySelector(".dock button");
 const draft = document.getElementById("draft");
-const NOT_IN_THE_DRAFT = ["csrf_token", "amendment", "reason", "shown_reader"];
+const NOT_IN_THE_DRAFT = ["csrf_token", "amendment", "reason", "shown", "shown_reader"];
 // The button appears where the last page's was, so a double tap there must not sign.
 const SECOND_TAP_MS = 700;
 let asking;
@@ -13,6 +13,8 @@ function showQuestions() {
   for (const part of form.querySelectorAll("[data-outcomes]")) {
     part.hidden = part.disabled = !part.dataset.outcomes.split(" ").includes(form.elements.outcome.value);
   }
+  // The cells that were counted by hand say which film it was.
+  document.getElementById("film").hidden = form.elements.outcome.value === "positive" && !!form.elements.hand_cells.value;
 }
 
 async function showDraft() {
