@@ -2,11 +2,20 @@
 
 from dataclasses import dataclass
 
+from smearbox.exam.terms import Film
+
 # The blur that an oil objective adds for each um out of focus, as a Gaussian's sigma, under a condenser that is opened
 # as usual. It is the focus axis's only ruler. Under one that is half closed, lengths of focus are twice what they say.
 BLUR_PER_DEFOCUS = 0.35
 # Of a 100x/1.25 oil objective, in green light.
 DEPTH_OF_FIELD_UM = 0.6
+# A film hardly blurs until the focus has left it.
+_HALF_DEPTH_UM = {Film.THICK: 1.5, Film.THIN: 0.0}
+
+
+def defocus_um(blur_um: float, film: Film) -> float:
+    """About how far from the best focus a film is so blurred."""
+    return blur_um / BLUR_PER_DEFOCUS + _HALF_DEPTH_UM[film]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from itertools import repeat
 from smearbox.exam.terms import Film
 from smearbox.station.autoscan.autofocus import SPACING_UM, Stack, all_alike, find_focus
 from smearbox.station.autoscan.focus_map import FocusMap
-from smearbox.station.autoscan.gearing import BLUR_PER_DEFOCUS, DEPTH_OF_FIELD_UM, Gearing
+from smearbox.station.autoscan.gearing import DEPTH_OF_FIELD_UM, Gearing, defocus_um
 from smearbox.station.autoscan.halts import Halt, Halted
 from smearbox.station.autoscan.probing import PLAIN_BLUR_UM, film_in_view, take_up_slack
 from smearbox.station.autoscan.rig import FOCUS, Rig, X, Y
@@ -68,7 +68,7 @@ class Pilot:
         _, shot = rig.creep(FOCUS, strides, lambda shot: sharp.blur_um_of(shot) >= PLAIN_BLUR_UM)
 
         height_um = chart.heights.height_um(place)
-        self._stage = Stage(rig, gearing, place, height_um + sharp.blur_um_of(shot) / BLUR_PER_DEFOCUS)
+        self._stage = Stage(rig, gearing, place, height_um + defocus_um(sharp.blur_um_of(shot), chart.film))
         # What lost steps and an inexact gearing have added up to: the film's place less the stage's, and so its height.
         self._drift, self._focus_drift_um = 0j, 0.0
         self._refocus(place)

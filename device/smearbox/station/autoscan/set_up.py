@@ -8,7 +8,7 @@ import numpy as np
 
 from smearbox.exam.terms import Film
 from smearbox.station.autoscan.autofocus import find_focus
-from smearbox.station.autoscan.gearing import BLUR_PER_DEFOCUS, DEPTH_OF_FIELD_UM, Gearing
+from smearbox.station.autoscan.gearing import BLUR_PER_DEFOCUS, DEPTH_OF_FIELD_UM, Gearing, defocus_um
 from smearbox.station.autoscan.halts import Halt, Halted
 from smearbox.station.autoscan.probing import PLAIN_BLUR_UM, film_in_view, shift_from, take_up_slack
 from smearbox.station.autoscan.rig import FOCUS, Rig, X, Y
@@ -27,10 +27,11 @@ _UNEVEN, _UNEVEN_FOCUS = 0.15, 0.35
 _LEAST_ANGLE = math.radians(60)
 # Between these blurs all of a thick film is out of focus, and blur grows evenly with the steps.
 _BLURS_UM = np.linspace(1.2, 2.4, 6)
-# Each leg goes past them, so that its backlash lies outside.
 _LEAST_BLUR_UM, _MOST_BLUR_UM = 1.1, 2.5
+# Until the blur has changed by this much, the motor may still be in its slack.
+_SLACK_BLUR_UM = 0.05
 _BLUR_STRIDE_UM = 0.2
-_FOCUS_LEGS = 4
+_FOCUS_LEGS = 6
 # The picture moves a little with the focus of any microscope.
 _FOCUS_SWAY_UM = 10.0
 
@@ -47,9 +48,9 @@ def set_up(rig: Rig, film: Film) -> Gearing:
         (x_um, x_backlash), (y_um, y_backlash) = (_measure_stage(rig, axis) for axis in (X, Y))
         if abs((y_um / x_um).imag) < math.sin(_LEAST_ANGLE) * abs(y_um / x_um):
             raise Halted(Halt.MISWIRED, Y)
-        focus_um, focus_backlash, off_um = _measure_focus(rig)
+        focus_um, focus_backlash, blur_um = _measure_focus(rig)
         gearing = Gearing(x_um, y_um, focus_um, (x_backlash, y_backlash, focus_backlash))
-        stage = Stage(rig, gearing, focus_um=off_um)
+        stage = Stage(rig, gearing, focus_um=defocus_um(blur_um, film))
 
         def look(focus_um: float) -> Shot:
             stage.go(stage.place, focus_um)
@@ -106,7 +107,7 @@ def _measure_stage(rig: Rig, axis: int) -> tuple[complex, int]:
 
 
 def _measure_focus(rig: Rig) -> tuple[float, int, float]:
-    """A step's length, the backlash, and about how far out of focus it ends, turning forwards.
+    """A step's length, the backlash, and the blur at which it ends, turning forwards.
 
     It goes in and out of blur on one side of the focus. The same blur comes a backlash later one way than the other.
     """
@@ -131,17 +132,20 @@ def _measure_focus(rig: Rig) -> tuple[float, int, float]:
         track = track[-1:]
         blur_um, last_step = (_MOST_BLUR_UM, highest) if way > 0 else (_LEAST_BLUR_UM, -_MOST_FOCUS_STEPS)
         _blur_until(rig, sharp, track, way * stride, blur_um, last_step)
-        places, blurs = np.array(track[::way]).T
-        crossings.append(np.interp(_BLURS_UM, np.maximum.accumulate(blurs), places))
-        rises += np.diff(blurs[(blurs > _BLURS_UM[0]) & (blurs < _BLURS_UM[-1])]).tolist()
+        places, blurs = np.array([each for each in track[::way] if abs(each[1] - track[0][1]) > _SLACK_BLUR_UM]).T
+        crossings.append(np.interp(_BLURS_UM, np.maximum.accumulate(blurs), places, left=np.nan, right=np.nan))
+        rises += np.diff(blurs).tolist()
+    reversals = np.abs(np.diff(crossings, axis=0))
+    if np.isnan(reversals).all():
+        raise Halted(Halt.TOO_COARSE, FOCUS)
     if _uneven(rises, _UNEVEN_FOCUS):
         raise Halted(Halt.SLIPPING, FOCUS)
-    span = median(float(each[-1] - each[0]) for each in crossings)
-    step_um = float(np.ptp(_BLURS_UM)) / BLUR_PER_DEFOCUS / span
+    step_um = median(rises) / stride / BLUR_PER_DEFOCUS
     if step_um > DEPTH_OF_FIELD_UM / 2:
         raise Halted(Halt.TOO_COARSE, FOCUS)
-    backlash = float(np.median(np.abs(np.diff(crossings, axis=0).mean(axis=1))))
-    return step_um, round(backlash), track[-1][1] / BLUR_PER_DEFOCUS
+    # Lost steps only ever add to a reversal, so the short ones are the true ones.
+    backlash = float(np.nanquantile(reversals, 0.2))
+    return step_um, round(backlash), track[-1][1]
 
 
 def _blur_until(

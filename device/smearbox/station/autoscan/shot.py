@@ -1,7 +1,7 @@
 """What a picture says of the film and its focus."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -93,12 +93,21 @@ class Shot:
         return _strength(self._tiles(6.0, 14.0))
 
     def blur_um_of(self, other: "Shot") -> float:
-        """The Gaussian blur that would make this shot as soft as another one of the same film."""
-        return float(np.interp(-other._contrast(0), self._contrast_lost, _BLURS_UM))
+        """The Gaussian blur that would make this shot as soft as another one of the same film.
+
+        Each tile votes by the cells in it, so dust that stays sharp, or comes into focus, is outvoted.
+        """
+        ladder, contrasts = self._blurred_contrasts, replace(other, lit_part=self._lit)._contrasts(0)
+        blurs = [np.interp(-contrast, -rungs, _BLURS_UM) for contrast, rungs in zip(contrasts, ladder.T, strict=True)]
+        return float(np.quantile(blurs, 0.5, weights=ladder[len(ladder) // 2] ** 2, method="inverted_cdf"))
 
     @cached_property
-    def _contrast_lost(self) -> list[float]:
-        return [-self._contrast(blur_um) for blur_um in _BLURS_UM]
+    def _blurred_contrasts(self) -> Floats:
+        return np.minimum.accumulate(np.array([self._contrasts(blur_um) for blur_um in _BLURS_UM]))
+
+    @property
+    def _lit(self) -> Grey:
+        return self.texture.clear_of_rim if self.lit_part is None else self.lit_part
 
     @cached_property
     def _view(self) -> View:
@@ -111,9 +120,9 @@ class Shot:
         green = resample(cast(Grey, cv2.extractChannel(self.picture, 1)), (round(size.real), round(size.imag)))
         return green.astype(np.float32) * np.float32(200 / max(cv2.mean(green)[0], 1))
 
-    def _contrast(self, blur_um: float) -> float:
+    def _contrasts(self, blur_um: float) -> Floats:
         blur_px = blur_um / FINE_UM_PER_PX
-        return _strength(self._tiles(math.hypot(2.0, blur_px), math.hypot(4.0, blur_px)))
+        return self._tiles(math.hypot(2.0, blur_px), math.hypot(4.0, blur_px))
 
     def _tiles(self, finest_px: float, coarsest_px: float) -> Floats:
         """The strength of the detail between two sizes, in each tile that is clear of an eyepiece's rim."""
@@ -125,8 +134,7 @@ class Shot:
             finest_px, coarsest_px = (math.sqrt(size**2 - 1) / 2 for size in (finest_px, coarsest_px))
         band = cv2.GaussianBlur(green, (0, 0), finest_px) - cv2.GaussianBlur(green, (0, 0), coarsest_px)
         energy = cv2.resize(band * band, tiles, interpolation=cv2.INTER_AREA)
-        lit_part = self.texture.clear_of_rim if self.lit_part is None else self.lit_part
-        lit = cv2.resize(lit_part, tiles, interpolation=cv2.INTER_AREA)
+        lit = cv2.resize(self._lit, tiles, interpolation=cv2.INTER_AREA)
         return cast(Floats, np.sqrt(energy[lit == lit.max()]))
 
 
