@@ -85,6 +85,11 @@ class Phone:
                 return bench
         raise BrokenError(f"twenty fields in a row were set aside: {bench['last']['text']}")
 
+    def back_up(self) -> bytes:
+        status, content = self.ask("POST", "/administration/backup/download")
+        require(status == 200, f"the backup answered {status}")
+        return content
+
     def restore(self, backup: bytes) -> int:
         """Restore a backup as the page does. Returns the last status, which is 302 for a restored backup."""
         status, _ = self.ask("PUT", f"/administration/backup/pieces?offset=0&size={len(backup)}", backup)

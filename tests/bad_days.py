@@ -2,28 +2,35 @@
 
 import html
 import re
+import tempfile
 import threading
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import cv2
 import numpy as np
 from werkzeug.datastructures import MultiDict
 
 from staff import PIN
-from stations import touring_camera
+from stations import UM_PER_PX, running, touring_camera, wait_for
 
 HEIGHT_PX, WIDEST_PX = 240, 400
-STRANGER, GLASS = 0, None
+STRANGER, GLASS, OTHER_BOXS_PATIENTS = 0, None, range(70, 76)
 
 # What a run has come across, so that an idle one cannot pass.
 happened = Counter()
 
 
-def width_of(serial):
+def width_of(patient):
     """Each patient's film has a width of its own, so a stored field tells whose film it shows."""
-    return WIDEST_PX - 2 * serial
+    return WIDEST_PX - 2 * patient
+
+
+def patient_of(code):
+    """The number on a slide's label. A corrected code keeps it."""
+    return int(re.match(r"P-(\d+)", code)[1])
 
 
 @cache
@@ -34,8 +41,29 @@ def film():
     return [*drawn, *(cv2.flip(picture, axis) for axis in (0, 1, -1) for picture in drawn)]
 
 
+def view_of(patient, place):
+    return film()[place % len(film())][:, : width_of(patient)].copy()
+
+
+def photo_of(patient, place):
+    return cv2.imencode(".png", view_of(patient, place))[1].tobytes()
+
+
+def backup_of(box):
+    return b"".join(box.station.backups.back_up(full=True, by="Ama").content)
+
+
+@cache
+def another_boxs_backup():
+    """Its patients have the same serial numbers and slide ids as the day's first ones."""
+    with tempfile.TemporaryDirectory() as folder, running(Path(folder), SlideChanger(), demo=True) as other:
+        for patient in OTHER_BOXS_PATIENTS:
+            other.start(f"P-{patient}")
+        return backup_of(other)
+
+
 class SlideChanger:
-    """A camera that shows the film of the examination whose slide is `under` the objective, or clear glass."""
+    """A camera that shows the film of the patient whose slide is `under` the objective, or clear glass."""
 
     name = "slide changer"
 
@@ -59,7 +87,7 @@ class SlideChanger:
     def _view(self):
         if (under := self.under) is GLASS:
             return np.full((HEIGHT_PX, WIDEST_PX, 3), 225, np.uint8)
-        return film()[self.place % len(film())][:, : width_of(under)].copy()
+        return view_of(under, self.place)
 
 
 @dataclass
@@ -67,17 +95,22 @@ class SigningForm:
     """A signing page that stands open, with the result and the reader that it shows beside its button."""
 
     serial: int
+    patient: int
     values: MultiDict
     draft: str
     reader: str
+    before_a_restore: bool = False
 
 
 class Phone:
-    """A browser that keeps its cookies through a restart, and what its pages showed when they were loaded."""
+    """A person's browser, which keeps its cookies through a restart, and what its pages showed when they were loaded.
+
+    `patient` is whom that person believes they are counting. `photos_page` has a slide's id and its patient.
+    """
 
     def __init__(self, reader):
         self.reader, self.client, self.token = reader, None, ""
-        self.slide = self.form = None
+        self.slide = self.form = self.patient = self.photos_page = self.start_form = None
         self.suspects, self.bulks = [], []
 
     def connect(self, box):
@@ -113,6 +146,13 @@ class Phone:
             lists = self.client.get(f"/api/slides/{self.slide['id']}/suspects").json
             self.suspects = list({each["id"]: each for members in lists.values() for each in members}.values())
 
+    def send_photo(self, slide_id, content):
+        path, headers = f"/api/slides/{slide_id}/photos", {"X-CSRFToken": self.token}
+        if self.client.put(f"{path}/IMG.png", data=content, headers=headers).status_code == 200:
+            happened["photos"] += 1
+            self.client.post(f"{path}/read", json={"um_per_px": UM_PER_PX}, headers=headers)
+            wait_for(lambda: not self.client.get(path).json["reading"])
+
     def _land(self, page):
         assert page.status_code < 500
         if found := re.search(r'csrf-token" content="(.+?)"', page.text):
@@ -120,6 +160,8 @@ class Phone:
         if page.request.path == "/sign-in" and page.request.method == "GET":
             happened["sign-ins"] += 1
             return self.submit(page.request.full_path, {"name": self.reader, "pin": PIN})
+        for path in re.findall(r'data-post-now="/api(.+?)"', page.text):
+            self.post(path)
         return page
 
 

@@ -95,7 +95,7 @@ def test_three_clinics_from_the_sheet_to_the_districts_report(tmp_path):
 
     with clinic(tmp_path, "Keta", {"Yaw": RIGHT}) as (box, yaw):
         sign(yaw, "SECRET-1", (PF, 50), age_years=2, sex="male")
-        yaw.get("/administration/backup/download")
+        yaw.post("/administration/backup/download")
         save(yaw, "2026-03", files / "keta.json")
 
     with clinic(tmp_path, "Hohoe", {"Esi": POOR}) as (box, esi):
@@ -118,7 +118,7 @@ def test_three_clinics_from_the_sheet_to_the_districts_report(tmp_path):
         deposit = sign(ama, "SECRET-9", (PF, 1), age_years=20, sex="male")
         save(ama, "2026-04", files / "z, the first try.json")
         sign(ama, "", None, serial=deposit, amendment="Deposit")
-        ama.get("/administration/backup/download")
+        ama.post("/administration/backup/download")
         save(ama, "2026-04", files / "a, sent again.json")
 
     assert not any(b"SECRET" in path.read_bytes() for path in files.iterdir())
@@ -193,7 +193,7 @@ def test_a_patient_counts_once_when_a_box_and_its_spare_both_send_the_month(
         ama = signed_in(box)
         for code in "ab":
             sign(ama, code, None)
-        backup = ama.get("/administration/backup/download").data
+        backup = ama.post("/administration/backup/download").data
         if on_the_first == "signs a third":
             sign(ama, "c", None)
         elif on_the_first == "amends one":

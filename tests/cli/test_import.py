@@ -2,6 +2,7 @@ import json
 import shutil
 
 import cv2
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -90,3 +91,50 @@ def test_bad_slides_are_named_and_stop_no_other(study):
     assert all(cause in result.stderr for cause in ("holds no pictures", "40 characters", "2.jpg is damaged"))
     with running(study.parent / "data") as box:
         assert [box.get(f"/examinations/{serial}")["patient_code"] for serial in (1, 2)] == ["p1", "p2"]
+
+
+def bring_in_as(folder, film, *options):
+    return smearbox("import", folder, "--film", film, "--data-dir", folder.parents[2] / "data", *options)
+
+
+def folder_of(root, name, film, seed):
+    (folder := root / "study" / name).mkdir(parents=True)
+    cv2.imwrite(str(folder / "1.png"), touring_camera(film, seed, parasites_per_ul=20_000).still())
+    return folder
+
+
+@pytest.mark.parametrize("shared", ["empty", "ruler", "film"])
+def test_folders_of_one_name_that_share_a_file_stay_two_patients(tmp_path, shared):
+    ruler = np.tile(np.repeat(np.uint8([[230, 225, 220], [40, 40, 50]]), (28, 4), axis=0), (480, 20, 1))
+    for seed, day in enumerate(("mon", "tue")):
+        (path := (folder := folder_of(tmp_path, f"{day}/1", Film.THIN, seed)) / "shared.png").touch()
+        if shared != "empty":
+            cv2.imwrite(str(path), ruler if shared == "ruler" else touring_camera(Film.THIN, 9).still())
+        result = bring_in_as(folder, "thin")
+    assert ("shared.png is set aside: it was counted for 1, No. 1" in result.stderr) == (shared == "film")
+    with running(tmp_path / "data") as box:
+        assert [box.get(f"/slides/{number}")["fields"] for number in (1, 2)] == [1 + (shared == "film"), 1]
+
+
+def test_a_patients_two_films_become_one_examination_with_its_purpose_and_date(tmp_path):
+    told = "--um-per-px", 0.16, "--purpose", "follow-up", "--date", "2025-11-03"
+    for film, name in ((Film.THICK, "R1 07"), (Film.THIN, "r1-7")):
+        assert bring_in_as(folder := folder_of(tmp_path, f"{film}/{name}", film, 1), film, *told).exit_code == 0
+    assert "another purpose or date" in bring_in_as(folder, "thin").stderr
+    assert "has not come yet" in bring_in_as(folder, "thin", "--date", "2999-01-01").stderr
+    with running(tmp_path / "data") as box:
+        (examination,) = box.get("/examinations")["examinations"]
+        assert (examination["purpose"], examination["examined_at"]) == ("follow-up", "2025-11-03T00:00:00")
+        assert [slide["fields"] for slide in box.get("/examinations/1")["slides"]] == [1, 1]
+
+
+def test_a_corrected_scale_is_used_until_the_slide_has_been_reviewed(tmp_path):
+    folder = folder_of(tmp_path, "thick/p1", Film.THICK, 1)
+    with running(tmp_path / "data") as box:
+        for um_per_px in (0.14, 0.16):
+            assert bring_in_as(folder, "thick", "--um-per-px", um_per_px).exit_code == 0
+            (field,) = box.get("/slides/1/fields")["fields"]
+            assert field["um_per_px"] == um_per_px
+        box.decide(box.suspects({"id": 1})[:1], "confirmed")
+        refused = bring_in_as(folder, "thick", "--um-per-px", 0.15)
+        assert (refused.exit_code, "former scale" in refused.stderr, box.get("/slides/1")["confirmed"]) == (1, True, 1)

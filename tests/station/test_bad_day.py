@@ -1,32 +1,54 @@
-"""A state machine plays a bad day on the real daemon: two phones, the button, swaps, restarts and lapsed sessions.
+"""A state machine plays a bad day on the real daemon: two people with phones, the button, photos, imports and restores.
 
-It holds that no field reaches a slide that was not identified since the last possible swap, that a signed result equals
-what its form showed, that its evidence stays, and that no decision disappears unasked.
+It holds that every field shows its own patient's film, that a signed result equals what its form showed, that its
+evidence stays, and that no decision disappears unasked.
 With SMEARBOX_BAD_DAY_MINUTES it goes on through further seeds for that long.
 """
 
+import copy
+import hashlib
+import io
 import itertools
 import os
 import re
 import tempfile
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from bad_days import GLASS, STRANGER, Phone, SigningForm, SlideChanger, first_paragraph, happened, values_of, width_of
+from bad_days import (
+    GLASS,
+    STRANGER,
+    Phone,
+    SigningForm,
+    SlideChanger,
+    another_boxs_backup,
+    backup_of,
+    first_paragraph,
+    happened,
+    patient_of,
+    photo_of,
+    values_of,
+    width_of,
+)
+from smearbox.cli import main
 from smearbox.hardware.button import Press
+from smearbox.records.pieces import Piece
 from smearbox.records.results import results_of
 from smearbox.reports import words
 from staff import add_account
-from stations import SHORT, FakeHost, running, wait_for
+from stations import SHORT, UM_PER_PX, FakeHost, running, wait_for
 
 READERS = ("Ama", "Kofi")
+PATIENTS = "SELECT id FROM examinations WHERE patient_code LIKE 'P-%'"
 PHONE, CHOICE = st.integers(0, 1), st.integers(0, 11)
 # Whether the reader loads the page again first, or taps on what it showed earlier.
 FRESH = st.sampled_from([True, True, False])
@@ -53,16 +75,17 @@ ANSWERS = st.sampled_from(
 
 
 class BadDay(RuleBasedStateMachine):
-    """The readers are truthful: whoever says that a slide is on the stage has put it there.
+    """It knows whose slide lies `under` the objective, who is `seated` there, and whom each person means to count.
 
-    Whenever the box has had a reason to doubt the slide, a stranger's is put on at once.
+    Whoever is seated presses the button without a look at their phone, and stays until they are done with their slide,
+    or a colleague comes to read a label and answer the box's question. Nobody knows when the box will ask.
     """
 
     def __init__(self):
         super().__init__()
         self.folder, self.daemon = tempfile.TemporaryDirectory(), ExitStack()
         self.host, self.camera, self.phones = FakeHost(), SlideChanger(), [Phone(name) for name in READERS]
-        self.codes = (f"P-{number}" for number in itertools.count(1))
+        self.patients, self.seated, self.backup, self.photos = itertools.count(1), None, None, []
         self.verdicts, self.before_bulk, self.evidence, self.signed = {}, {}, set(), {}
         self.power_on()
         for name in READERS:
@@ -78,6 +101,8 @@ class BadDay(RuleBasedStateMachine):
             Path(self.folder.name), self.camera, demo=False, host=self.host, settings={"thresholds": SHORT}
         )
         self.box = self.daemon.enter_context(daemon)
+        # As on a box, whose set-up page asks for another slide.
+        self.box.station.optics.fixed = False
         for phone in self.phones:
             phone.connect(self.box)
 
@@ -109,9 +134,19 @@ class BadDay(RuleBasedStateMachine):
         self.box.button.press()
         self.settle()
 
-    def swap_if_it_is_of(self, serial):
-        if self.on_stage is None or self.on_stage.examination.serial == serial:
-            self.swap()
+    def done_with(self, phone, patient):
+        """Whoever is done with their slide gets up, and the next one is put on before anybody has named it."""
+        if phone.patient == patient:
+            phone.patient = None
+            if phone is self.seated:
+                self.seated = None
+                self.swap()
+
+    def sit_down(self, phone, patient):
+        self.seated, phone.patient, self.camera.under = phone, patient, patient
+
+    def patient_with(self, serial):
+        return patient_of(self.rows("SELECT patient_code FROM examinations WHERE id = ?", serial)[0][0])
 
     def phone(self, number, fresh):
         if fresh:
@@ -124,45 +159,104 @@ class BadDay(RuleBasedStateMachine):
 
     @initialize()
     def open_the_clinic(self):
-        self.start(0, fresh=True, kind="thick")
+        self.start(0, fresh=True, kind="thick", insists=False)
         self.press_the_button(2)
         self.decide(1, fresh=True, choice=0, verdict="confirmed")
 
-    @rule(number=PHONE, fresh=FRESH, kind=st.sampled_from(["thick", "thick", ""]))
-    def start(self, number, fresh, kind):
-        phone = self.phone(number, fresh)
-        is_being_counted = self.on_stage and self.on_stage.identified
-        parks = phone.slide["id"] if phone.slide else ""
-        phone.submit("/start", {"patient_code": (code := next(self.codes)), "film": kind, "parks": parks})
-        for (serial,) in self.rows("SELECT id FROM examinations WHERE patient_code = ?", code):
-            # A colleague who is counting keeps the microscope, and goes on pressing.
-            if not is_being_counted:
-                self.camera.under = serial if kind else STRANGER
-            self.press_the_button(1)
+    @rule(number=PHONE, fresh=FRESH, kind=st.sampled_from(["thick", "thick", "", "photos"]), insists=st.booleans())
+    def start(self, number, fresh, kind, insists):
+        phone, patient = self.phones[number], next(self.patients)
+        page = phone.open("/start") if fresh or not phone.start_form else phone.start_form
+        by_photos = kind == "photos" and 'name="photos"' in page.text
+        for _try in range(1 + insists):
+            phone.start_form, parks = page, re.search(r'name="parks" value="(\d*)"', page.text)[1]
+            form = {"patient_code": f"P-{patient}", "film": kind and "thick", "parks": parks}
+            if (page := phone.submit("/start", form | ({"photos": "y"} if by_photos else {}))).status_code != 409:
+                break
+        if self.rows("SELECT 1 FROM examinations WHERE patient_code = ?", f"P-{patient}") and not by_photos:
+            if not kind:
+                self.done_with(phone, phone.patient)
+            elif self.seated in (None, phone):
+                self.sit_down(phone, patient)
+        self.press_the_button(1)
 
     @rule(number=PHONE, fresh=FRESH)
     def identify(self, number, fresh):
-        phone = self.phone(number, fresh)
-        if phone.slide and phone.post(f"/slides/{phone.slide['id']}/identify").status_code == 200:
-            self.camera.under = phone.slide["serial"]
+        slide = (phone := self.phone(number, fresh)).slide
+        if slide and slide["patient_code"].startswith("P-"):
+            answer = phone.post(f"/slides/{slide['id']}/identify")
+            if answer.status_code == 200:
+                self.sit_down(phone, patient_of(slide["patient_code"]))
 
-    @rule(number=PHONE, choice=CHOICE)
-    def resume(self, number, choice):
-        if serial := self.pick(choice, "SELECT id FROM examinations WHERE open"):
-            former = self.on_stage and self.on_stage.examination.serial
-            answer = self.phone(number, True).post(f"/examinations/{serial}/slides", film="thick")
-            if answer.status_code == 200 and former != serial:
-                self.swap()
-            self.identify(number, fresh=True)
+    @rule(number=PHONE, choice=CHOICE, answers=st.booleans())
+    def resume(self, number, choice, answers):
+        if serial := self.pick(choice, f"{PATIENTS} AND open"):
+            self.phone(number, True).post(f"/examinations/{serial}/slides", film="thick")
+            self.press_the_button(1)
+            if answers:
+                self.identify(number, fresh=True)
 
     @rule(number=PHONE, fresh=FRESH)
     def park(self, number, fresh):
-        phone = self.phone(number, fresh)
-        if phone.slide and phone.post(f"/slides/{phone.slide['id']}/park").status_code == 200:
-            self.swap()
+        slide = (phone := self.phone(number, fresh)).slide
+        if slide and phone.post(f"/slides/{slide['id']}/park").status_code == 200 and slide["patient_code"] != "first":
+            self.done_with(phone, patient_of(slide["patient_code"]))
+
+    @rule(number=PHONE, choice=CHOICE, fresh=FRESH, slips=st.booleans())
+    def send_a_photo(self, number, choice, fresh, slips):
+        """A slip of the thumb picks a photo from the gallery that some patient has been counted by."""
+        phone = self.phone(number, True)
+        if fresh or not phone.photos_page:
+            if not (slide := self.pick(choice, f"SELECT id FROM slides WHERE examination_id IN ({PATIENTS} AND open)")):
+                return
+            ((serial,),) = self.rows("SELECT examination_id FROM slides WHERE id = ?", slide)
+            phone.photos_page = slide, self.patient_with(serial)
+        slide, patient = phone.photos_page
+        counted = self.rows(
+            """SELECT sha256 FROM photos JOIN fields ON press_key = 'photo:' || photos.id || ':0'
+               JOIN slides ON slides.id = photos.slide_id JOIN examinations ON examinations.id = slides.examination_id
+               LEFT JOIN results ON results.id = result_id WHERE outcome IS NOT 'invalid'"""
+        )
+        gallery = [each for each in self.photos if (hashlib.sha256(each).hexdigest(),) in counted]
+        self.photos.append(gallery[choice % len(gallery)] if slips and gallery else photo_of(patient, choice))
+        phone.send_photo(slide, self.photos[-1])
+
+    @rule()
+    def import_a_days_folder(self):
+        """Each day's first slide has the same folder name, and the same empty file beside its picture."""
+        happened["imports"] += 1
+        patient = next(self.patients)
+        (folder := Path(self.folder.name) / f"day {patient}" / "first").mkdir(parents=True)
+        (folder / "empty.png").touch()
+        (folder / "1.png").write_bytes(photo_of(patient, 0))
+        options = "--film", "thick", "--um-per-px", str(UM_PER_PX), "--data-dir", self.folder.name
+        assert "first" in CliRunner().invoke(main, ["import", str(folder), *options], catch_exceptions=False).stdout
+
+    @rule(whose=st.sampled_from(["ours", "ours", "another box's"]))
+    def back_up_or_restore(self, whose):
+        known = self.verdicts, self.before_bulk, self.evidence, self.signed
+        if self.on_stage and self.on_stage.sweeping:
+            self.sweep(0, fresh=True, on=False)
+        if whose == "ours" and not self.backup:
+            self.backup = backup_of(self.box), copy.deepcopy(known)
+            return
+        happened["restores"] += 1
+        content, known = self.backup if whose == "ours" else (another_boxs_backup(), ({}, {}, set(), {}))
+        self.verdicts, self.before_bulk, self.evidence, self.signed = copy.deepcopy(known)
+        backups = self.box.station.backups
+        backups.receive(Piece(io.BytesIO(content), 0, len(content)))
+        backups.check_upload()
+        assert backups.restore(backups.preview(by="Ama").key, by="Ama")
+        for number, phone in enumerate(self.phones):
+            phone.form = phone.form and replace(phone.form, before_a_restore=True)
+            if phone.photos_page:
+                self.send_a_photo(number, 1, fresh=False, slips=False)
+        self.press_the_button(1)
 
     @rule(times=st.integers(1, 3))
     def press_the_button(self, times):
+        if self.seated:
+            self.camera.under = self.seated.patient
         for _ in range(times):
             self.box.button.press()
         self.settle()
@@ -194,18 +288,25 @@ class BadDay(RuleBasedStateMachine):
             else:
                 self.camera.under = under
 
-    @rule(number=PHONE)
-    def open_the_set_up(self, number):
-        self.phones[number].open("/set-up")
+    @rule(number=PHONE, then_starts=st.booleans())
+    def open_the_set_up(self, number, then_starts):
+        """The page is followed, up to where it asks for any thin film."""
+        phone = self.phones[number]
+        if "Stop counting" in phone.open("/set-up").text:
+            phone.post("/bench/leave")
         self.swap()
+        if then_starts:
+            self.start(number, fresh=True, kind="thick", insists=False)
 
-    @rule(minutes=st.sampled_from([6, 16]))
-    def walk_away(self, minutes):
-        """After 5 minutes the slide is in doubt, and after 15 the sessions lapse."""
+    @rule(minutes=st.sampled_from([6, 16]), then_starts=st.none() | PHONE)
+    def walk_away(self, minutes, then_starts=None):
+        """Long enough for somebody else to use the microscope. After 15 minutes the sessions lapse too."""
         self.settle()
         with self.box.station.transactions.turn():
             self.box.clock.advance(timedelta(minutes=minutes))
         self.swap()
+        if then_starts is not None:
+            self.start(then_starts, fresh=False, kind="thick", insists=True)
 
     @rule()
     def restart(self):
@@ -296,15 +397,19 @@ class BadDay(RuleBasedStateMachine):
     @rule(number=PHONE, choice=CHOICE, answers=ANSWERS)
     def fill_in_a_result(self, number, choice, answers):
         phone = self.phones[number]
-        at_hand = choice < 8 and self.on_stage and self.on_stage.examination.serial
-        serial = at_hand or self.pick(choice, "SELECT id FROM examinations")
+        at_hand = (
+            choice < 8 and self.on_stage and self.pick(0, f"{PATIENTS} AND id = {self.on_stage.examination.serial}")
+        )
+        serial = at_hand or self.pick(choice, PATIENTS)
         page = phone.open(f"/examinations/{serial}/sign").text
         values = values_of(page)
         for name, value in (answers | {"amendment": "Looked again"}).items():
             values[name] = value
         draft = phone.client.get(f"/examinations/{serial}/draft", query_string=values).text
-        phone.form = SigningForm(serial, values, first_paragraph(draft), re.search(r"Sign as (\w+)", page)[1])
-        self.swap_if_it_is_of(serial)
+        phone.form = SigningForm(
+            serial, self.patient_with(serial), values, first_paragraph(draft), re.search(r"Sign as (\w+)", page)[1]
+        )
+        self.done_with(phone, phone.form.patient)
 
     @rule(number=PHONE)
     def tap_sign(self, number):
@@ -315,6 +420,7 @@ class BadDay(RuleBasedStateMachine):
         if added := self.results(form.serial)[had:]:
             happened["results"] += 1
             assert [(self.summary(signed), signed.reader) for signed in added] == [(form.draft, form.reader)]
+            assert self.patient_with(form.serial) == form.patient
             self.signed[form.serial, had] = added[0]
             its_own = self.rows(
                 """SELECT suspects.id FROM suspects JOIN fields ON fields.id = field_id
@@ -322,7 +428,9 @@ class BadDay(RuleBasedStateMachine):
                 form.serial,
             )
             self.evidence |= {suspect for (suspect,) in its_own if self.verdicts.get(suspect) == "confirmed"}
-            self.swap_if_it_is_of(form.serial)
+            self.done_with(phone, form.patient)
+        elif form.before_a_restore:
+            phone.form = None
         elif 'id="result-form"' in page.text:
             happened["forms shown again"] += 1
             values = values_of(page.text)
@@ -330,7 +438,9 @@ class BadDay(RuleBasedStateMachine):
             signed_since = had > int(form.values["replaces"])
             assert signed_since or values["outcome"] == form.values["outcome"], "the reader's answers were dropped"
             draft = first_paragraph(page.text[page.text.index('id="draft"') :])
-            phone.form = SigningForm(form.serial, values, draft, re.search(r"Sign as (\w+)", page.text)[1])
+            phone.form = SigningForm(
+                form.serial, form.patient, values, draft, re.search(r"Sign as (\w+)", page.text)[1]
+            )
         else:
             assert had > int(form.values["replaces"]), "a result was neither signed, nor refused, nor kept"
 
@@ -356,10 +466,10 @@ class BadDay(RuleBasedStateMachine):
 
     @rule(number=PHONE, choice=CHOICE, white_cells=st.sampled_from([4000, 12_000]))
     def correct_the_white_count(self, number, choice, white_cells):
-        serial = self.pick(choice, "SELECT id FROM examinations")
+        serial = self.pick(choice, PATIENTS)
         had = len(self.results(serial))
         details = {
-            "patient_code": next(self.codes),
+            "patient_code": f"P-{self.patient_with(serial)} {white_cells}",
             "white_cells_per_ul": white_cells,
             "amendment": "From the analyser",
         }
@@ -378,8 +488,13 @@ class BadDay(RuleBasedStateMachine):
 
     @invariant()
     def every_field_shows_its_own_patients_film(self):
-        query = "SELECT DISTINCT examination_id, width FROM fields JOIN slides ON slides.id = slide_id"
-        assert [(serial, width) for serial, width in self.rows(query) if width != width_of(serial)] == []
+        films = self.rows(
+            """SELECT patient_code, min(width), max(width) FROM fields JOIN slides ON slides.id = slide_id
+               JOIN examinations ON examinations.id = examination_id GROUP BY examination_id"""
+        )
+        for code, narrowest, widest in films:
+            assert narrowest == widest, f"{code} has two patients' film"
+            assert code == "first" or widest == width_of(patient_of(code)), f"{code} has another patient's film"
 
     @invariant()
     def the_results_are_those_that_were_signed(self):

@@ -3,6 +3,7 @@
 import shlex
 import sys
 from contextlib import ExitStack, closing, nullcontext
+from datetime import datetime
 from pathlib import Path
 
 import click
@@ -19,13 +20,13 @@ from smearbox.reading.files.frames import Footage
 from smearbox.reading.scales import Scales
 from smearbox.records.bundles import InstalledBundles
 from smearbox.records.database import Database
+from smearbox.records.examinations import Purpose
 from smearbox.records.pictures import Pictures
 from smearbox.settings import DEFAULT_DATA_DIR, load_settings
 from smearbox.station.models.detectors import Models
-from smearbox.station.photos.importing import Importer, SlideImportError
+from smearbox.station.photos.importing import Importer, ImportOptions, SlideImportError
 from smearbox.station.storage import StorageWatch
 from smearbox.station.transactions import Transactions
-from smearbox.vision.frame_gates import Reason
 
 _ROW = "{:>6}  {:>6}  {:>9}  {:>8}  {:>7}  {}"
 
@@ -35,14 +36,31 @@ _ROW = "{:>6}  {:>6}  {:>9}  {:>8}  {:>7}  {}"
 @film_option
 @scale_option
 @click.option(
+    "--purpose",
+    type=click.Choice([purpose.value for purpose in Purpose], case_sensitive=False),
+    default=Purpose.DIAGNOSIS.value,
+    show_default=True,
+)
+@click.option(
+    "--date",
+    type=click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M"]),
+    metavar="YYYY-MM-DD[THH:MM]",
+    help="When the slides were examined, if not now.",
+)
+@click.option(
     "--data-dir", type=click.Path(file_okay=False, path_type=Path), default=DEFAULT_DATA_DIR, help="As for serve."
 )
 @click.option("--demo", is_flag=True, help="Import into the register of serve --demo.")
-def import_(paths: tuple[Path, ...], film: Film, scales: Scales, data_dir: Path, demo: bool) -> None:
+def import_(
+    paths: tuple[Path, ...], film: Film, scales: Scales, purpose: str, date: datetime | None, data_dir: Path, demo: bool
+) -> None:
     """Make each folder inside PATH an examination, whose patient code is the folder's name.
 
     It can be run again: what has been imported is not counted twice. Exits with 1 if some input could not be read.
     """
+    if date and date > SystemClock().now().replace(tzinfo=None):
+        raise click.BadParameter("That time has not come yet.", param_hint="--date")
+    options = ImportOptions(film, scales, Purpose(purpose), date)
     set_up_opencv(all_cores())
     serve = f"smearbox serve --camera none --data-dir {shlex.quote(str(data_dir))}{' --demo' * demo}"
     folders = study_folders(paths, film, scales, but=data_dir.expanduser())
@@ -60,19 +78,21 @@ def import_(paths: tuple[Path, ...], film: Film, scales: Scales, data_dir: Path,
         importer = Importer(transactions, database, pictures, storage, models, settings.thresholds)
         show([_ROW.format("No.", "Fields", "Set aside", "Suspects", "Cells", "Slide")])
         slides = tqdm(folders.items(), "Importing", leave=False, unit="slide", disable=None)
-        all_read = [_import(importer, name, folder, film, scales) for name, folder in slides]
+        all_read = [_import(importer, name, folder, options) for name, folder in slides]
     tell(f"To review and sign them: {serve}")
     sys.exit(0 if all(all_read) else 1)
 
 
-def _import(importer: Importer, name: str, folder: Path, film: Film, scales: Scales) -> bool:
+def _import(importer: Importer, name: str, folder: Path, options: ImportOptions) -> bool:
     """Whether all of the slide could be read."""
     log = SlideLog()
     try:
         sources = list_sources(folder)
         footage = Footage(sources)
         log.messages += map(about_unread, unread_folders(folder))
-        imported = importer.add(name, film, sources, footage, lambda: find_scales(footage, film, scales, log))
+        imported = importer.add(
+            name, sources, footage, options, lambda: find_scales(footage, options.film, options.scales, log)
+        )
     except (UnreadableError, NoScaleError, SlideImportError) as error:
         tell(f"{name}: {error}")
         show([_ROW.format(*"-----", f"{name} (not imported)")])
@@ -81,5 +101,4 @@ def _import(importer: Importer, name: str, folder: Path, film: Film, scales: Sca
     tally, reasons = imported.assessed.tally, [photo.reason for photo in imported.photos if photo.reason]
     counts = (f"{count:,}" for count in (len(tally.fields), len(reasons), len(tally.suspects), tally.cells))
     show([_ROW.format(imported.assessed.slide.serial, *counts, name + " (imported before)" * imported.before)])
-    finished = all(photo.fields_given is not None for photo in imported.photos)
-    return finished and not {Reason.UNREADABLE, Reason.TOO_LARGE} & set(reasons)
+    return imported.whole

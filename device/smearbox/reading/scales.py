@@ -51,6 +51,9 @@ class Scales:
         measured = self._measured.get(_shot(frame))
         return self._told(frame) or (measured.um_per_px if measured else self.known.get(frame.framing))
 
+    def given_for(self, size: Sequence[int]) -> float | None:
+        return self.given_for_size.get(Framing.of(size)) or self.given
+
     def is_from_earlier(self, frame: Frame) -> bool:
         return frame.framing in self.known and not self._told(frame) and _shot(frame) not in self._measured
 
@@ -81,8 +84,7 @@ class Scales:
         return replace(self, _measured=measured)
 
     def _told(self, frame: Frame) -> float | None:
-        for_size = self.given_for_size.get(Framing.of(frame.framing[:2])) if frame.framing else None
-        return for_size or self.given or frame.stated_um_per_px
+        return (self.given_for(frame.framing[:2]) if frame.framing else self.given) or frame.stated_um_per_px
 
 
 def same_zoom(one: float, other: float) -> bool:

@@ -104,6 +104,12 @@ def open_examinations(connection: sqlite3.Connection) -> list[Examination]:
     ]
 
 
+def examinations_of_code(connection: sqlite3.Connection, code: str) -> list[Examination]:
+    """Those of this patient code, however it is spelt, oldest first."""
+    rows = connection.execute("SELECT * FROM examinations WHERE canonical = canonical_code(?) ORDER BY id", (code,))
+    return [Examination.from_row(row) for row in rows]
+
+
 def set_examined_at(connection: sqlite3.Connection, serial: int, moment: datetime) -> None:
     connection.execute("UPDATE examinations SET examined_at = ? WHERE id = ?", (local_time(moment), serial))
 

@@ -2,17 +2,19 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
+
+from smearbox.records.examinations import Examination
 
 # A picture's long and short side, and a digest of its optics.
 StoredFraming = tuple[int, int, str]
 
-_PHOTOS = """SELECT id, name, sha256, fields_given, reason, um_per_px,
-                 (SELECT count(*) FROM fields WHERE press_key > 'photo:' || photos.id || ':'
-                                                AND press_key < 'photo:' || photos.id || ';')
-             FROM photos"""
+_FIELDS = """(SELECT count(*) FROM fields
+              WHERE press_key > 'photo:' || photos.id || ':' AND press_key < 'photo:' || photos.id || ';')"""
+_PHOTOS = f"""SELECT id, name, sha256, fields_given, reason, um_per_px,
+                  json_extract(framing, '$[0]'), json_extract(framing, '$[1]'), {_FIELDS}
+              FROM photos"""
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Photo:
     fields_given: int | None
     reason: str | None
     um_per_px: float | None
+    long_px: int | None
+    short_px: int | None
     fields: int
 
     @property
@@ -89,14 +93,26 @@ def scales_on_slide(connection: sqlite3.Connection, slide_id: int, phone: str | 
     return {_framing(framing): um_per_px for photo_id, framing, um_per_px in rows if photo_id in kept}
 
 
-def slides_with(connection: sqlite3.Connection, sha256s: Iterable[str]) -> list[int]:
-    """The slides that were given any of these files."""
-    query = "SELECT slide_id FROM photos WHERE sha256 = ?"
-    return sorted({slide_id for sha256 in sha256s for (slide_id,) in connection.execute(query, (sha256,))})
+def counted_for_another(connection: sqlite3.Connection, slide_id: int, sha256: str) -> Examination | None:
+    """The other examination that has fields from this file, unless it is invalid, or both read one control slide."""
+    row = connection.execute(
+        f"""SELECT theirs.* FROM photos JOIN slides ON slides.id = photos.slide_id
+            JOIN examinations AS theirs ON theirs.id = slides.examination_id
+            JOIN examinations AS ours ON ours.id = (SELECT examination_id FROM slides WHERE id = ?)
+            WHERE sha256 = ? AND theirs.id != ours.id AND {_FIELDS}
+                AND NOT EXISTS (SELECT 1 FROM results WHERE id = theirs.result_id AND outcome = 'invalid')
+                AND NOT (theirs.purpose = 'control' AND ours.purpose = 'control'
+                         AND canonical_code(theirs.patient_code) = canonical_code(ours.patient_code))""",
+        (slide_id, sha256),
+    ).fetchone()
+    return Examination.from_row(row) if row else None
 
 
 def scales_of_phone(connection: sqlite3.Connection, phone: str | None) -> list[PhoneScale]:
-    rows = connection.execute("SELECT framing, um_per_px, view_radius_px FROM phone_scales WHERE phone = ?", (phone,))
+    """The one that was kept last comes last."""
+    rows = connection.execute(
+        "SELECT framing, um_per_px, view_radius_px FROM phone_scales WHERE phone = ? ORDER BY rowid", (phone,)
+    )
     return [PhoneScale(_framing(framing), um_per_px, radius_px) for framing, um_per_px, radius_px in rows]
 
 

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from smearbox.records.backups.renumbering import leave_lost_ids
 from smearbox.records.database import Database, schema_version
 from smearbox.records.durable import write_durably
 from smearbox.records.faults import StorageError, StorageFault, storage_errors
@@ -69,6 +70,8 @@ class StorageWatch:
     def set_aside_damaged(self) -> Path:
         """Start an empty register beside the damaged one, and say where that is kept."""
         kept = self._database.set_aside()
+        with self._database.write() as connection:
+            leave_lost_ids(connection)
         self._look(thoroughly=True)
         return kept
 

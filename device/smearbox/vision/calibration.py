@@ -27,7 +27,7 @@ _MOST_RIM_ERROR = 0.02
 # The rim is half dark and fringed with colour.
 _RIM_UM = 1.5
 # A ring's chromatin dot is about 0.7 um across, and needs two pixels.
-_COARSEST_UM_PER_PX = 0.35
+COARSEST_USABLE_UM_PER_PX = 0.35
 _SCALE_TOLERANCE = 1.25
 _CHECK_UM_PER_PX = FINE_UM_PER_PX / 2
 
@@ -204,7 +204,7 @@ def check_calibration(calibration: Calibration, picture: Picture) -> tuple[Probl
 
 
 def _field_problem(um_per_px: float, picture: Picture) -> Problem | None:
-    if um_per_px > _COARSEST_UM_PER_PX:
+    if um_per_px > COARSEST_USABLE_UM_PER_PX:
         return Problem.TOO_COARSE
     try:
         measured = scale_from_red_cells([picture]).um_per_px

@@ -241,3 +241,52 @@ def test_the_last_photo_is_taken_back_off_the_stage_once_and_can_be_sent_again(b
     assert (outcomes(after), after["slide"]["fields"]) == ({"IMG_0.jpg": "counted", "IMG_1.jpg": "undone"}, 1)
     assert box.post(undo, 409, field=field)["code"] == "changed"
     assert phone.send(files)["slide"]["counts"] == both["slide"]["counts"]
+
+
+def test_a_photo_that_was_counted_for_one_patient_is_set_aside_for_another(box):
+    first, second = (Phone(box, box.start(code, "thin")) for code in ("FATIMA", "GRACE"))
+    first.send(photos(Film.THIN, 0))
+    report = second.send({"renamed.jpg": jpeg(film(Film.THIN, 0))} | photos(Film.THIN, 1))
+    assert outcomes(report) == {"IMG_1.jpg": "counted", "renamed.jpg": "other-patient"}
+    assert (report["photos"][1]["counted_for"], report["slide"]["fields"]) == (1, 1)
+    assert "counted for FATIMA, No. 1" in report["photos"][1]["text"]
+    box.post(f"{first.path}/undo")
+    assert second.send({"renamed.jpg": jpeg(film(Film.THIN, 0))})["slide"]["fields"] == 2
+
+
+def test_a_corrected_scale_counts_the_photos_again_unless_that_would_lose_work(box):
+    phone, files = Phone(box, slide := box.start()), photos(Film.THICK, 0)
+    wrong = phone.send(files, um_per_px=0.14)["slide"]
+    right = phone.send(files, um_per_px=UM_PER_PX)
+    assert (right["slide"]["fields"], right["photos"][0]["um_per_px"]) == (1, UM_PER_PX)
+    assert right["slide"]["area_mm2"] / wrong["area_mm2"] == pytest.approx((UM_PER_PX / 0.14) ** 2, rel=0.03)
+    box.decide(box.suspects(slide)[:1], "confirmed")
+    report = phone.send(files, um_per_px=0.15)
+    assert (report["news"], report["slide"]["confirmed"]) == (["scale-differs"], 1)
+
+
+def test_a_typed_scale_lasts_though_no_photo_was_waiting(box):
+    phone = Phone(box, box.start())
+    phone.send(photos(Film.THICK, 0), um_per_px=0.15)
+    assert phone.send({}, um_per_px={"800x600": UM_PER_PX})["scales"] == [{"size": "800x600", "um_per_px": UM_PER_PX}]
+    assert phone.send(photos(Film.THICK, 1))["photos"][1]["um_per_px"] == UM_PER_PX
+
+
+@pytest.mark.parametrize("without_exif", ["set-up", "field"])
+def test_a_photo_that_tells_no_optics_shares_the_scale_of_one_that_does(box, without_exif):
+    def file(kind, bare):
+        return cv2.imencode(".jpg", film(kind, 0))[1].tobytes() if bare else jpeg(film(kind, 0))
+
+    phone = Phone(box, box.start())
+    phone.send({"thin.jpg": file(Film.THIN, without_exif == "set-up")}, set_up="true")
+    report = phone.send({"1.jpg": file(Film.THICK, without_exif == "field")})
+    assert (outcomes(report), report["news"]) == ({"1.jpg": "counted"}, [])
+    assert phone.send({"2.jpg": jpeg(film(Film.THICK, 1), zoom=2)})["news"] == ["zoom-changed"]
+
+
+def test_a_video_that_the_set_up_would_refuse_gives_no_scale_and_no_field(box, tmp_path):
+    write_video(path := tmp_path / "small.mp4", [SimulatedSlide(Film.THIN).render(0, 0, 480, 360, 0.5)] * 3)
+    phone, files = Phone(box, box.start(film="thin")), {path.name: path.read_bytes()}
+    assert phone.send(files, set_up="true")["news"] == ["too-coarse"]
+    report = phone.send(files)
+    assert (outcomes(report), report["slide"]["fields"], report["scales"]) == ({"small.mp4": "too-coarse"}, 0, [])

@@ -19,6 +19,7 @@ def pick(phone, button, paths):
     with phone.expect_file_chooser() as chooser:
         tap(phone, button)
     chooser.value.set_files(paths)
+    return chooser.value.element
 
 
 def real_photos(shared_data, name, chosen):
@@ -82,7 +83,7 @@ def test_sending_goes_on_after_lost_answers_and_a_thin_film_gives_the_scale(tmp_
         pick(phone, "Choose photos", sorted(tmp_path.glob("*.bmp")))
         sees(phone, "These photos need a scale")
         phone.reload()
-        pick(phone, "Photo of a thin film", tmp_path / "thin.png")
+        assert pick(phone, "Photo of a thin film", tmp_path / "thin.png").get_attribute("capture") == "environment"
         expect(phone.locator("#photos .counted")).to_have_count(2)
         sees(phone, "<b>0.bmp")
         assert (box.slide["fields"], next(pieces)) == (2, 8)

@@ -41,7 +41,7 @@ def trail(box):
 def test_a_half_read_slide_goes_on_after_a_restore_on_an_empty_box(tmp_path):
     with running(tmp_path / "old") as old:
         counted = old.press(old.start("P-1"), times=2)["slide"]
-        backup = old.client.get(FULL).data
+        backup = old.client.post(FULL).data
     with running(tmp_path / "new", demo=False) as new:
         ama = signed_in(new)
         assert "The backup is restored" in restore(ama, backup).text
@@ -51,7 +51,7 @@ def test_a_half_read_slide_goes_on_after_a_restore_on_an_empty_box(tmp_path):
 
 def test_a_damaged_backup_is_refused_beside_its_field(box, ama):
     enter(box.database, "before", negative())
-    backup = ama.get(FULL).data
+    backup = ama.post(FULL).data
     enter(box.database, "since", negative())
     response = upload_backup(ama, backup[:-9])
     assert (response.status_code, "damaged or incomplete" in response.text) == (422, True)
@@ -60,7 +60,7 @@ def test_a_damaged_backup_is_refused_beside_its_field(box, ama):
 
 def test_a_restore_says_its_date_and_what_would_go_and_changes_nothing_unasked(box, ama):
     _, amended, counted = (enter(box.database, code, negative()) for code in ("SAME", "AMENDED", "COUNTED"))
-    backup = ama.get(FULL).data
+    backup = ama.post(FULL).data
     assert "No examination will leave" in upload_backup(ama, backup).text
     box.clock.advance(timedelta(minutes=10))
     amend(box.database, amended, positive(amendment="Second look"))
@@ -79,7 +79,7 @@ def test_a_restore_says_its_date_and_what_would_go_and_changes_nothing_unasked(b
 
 
 def test_a_result_signed_while_the_question_is_open_has_it_asked_again(box, ama):
-    preview = upload_backup(ama, ama.get(FULL).data)
+    preview = upload_backup(ama, ama.post(FULL).data)
     enter(box.database, "MEANWHILE", positive())
     again = confirm(ama, preview)
     assert ("Nothing was restored" in again.text, "MEANWHILE" in again.text) == (True, True)
@@ -88,18 +88,18 @@ def test_a_result_signed_while_the_question_is_open_has_it_asked_again(box, ama)
 
 
 def test_a_restore_by_mistake_can_be_undone(box, ama):
-    older = ama.get(FULL).data
+    older = ama.post(FULL).data
     store_field(box.database, box.pictures, enter(box.database, "P-1", positive()), "confirmed")
     before = contents(box.database.path.parent)
     assert "P-1" not in restore(ama, older).text
     ama.post(f"{PAGE}/replaced/1/delete")
-    restore(ama, ama.get(f"{PAGE}/replaced/1").data)
+    restore(ama, ama.post(f"{PAGE}/replaced/1").data)
     assert contents(box.database.path.parent) == before
     assert "Replaced register" not in ama.post(f"{PAGE}/replaced/1/delete", sure="on").text
 
 
 def test_the_box_keeps_its_own_audit_entries_and_gets_none_twice(box, ama, spare):
-    backup = ama.get(FULL).data
+    backup = ama.post(FULL).data
     ama.post("/administration/readers", name="Kofi", pin=PIN)
     before = trail(box)
     restore(ama, backup)
@@ -115,14 +115,14 @@ def test_the_box_keeps_its_own_audit_entries_and_gets_none_twice(box, ama, spare
 def test_an_account_closed_on_the_box_or_in_the_backup_stays_closed(box, ama, spare):
     for name in ("Kofi", "Esi"):
         add_account(box.database, name)
-    while_open = ama.get(FULL).data
+    while_open = ama.post(FULL).data
     for name in ("Kofi", "Esi"):
         ama.post(f"/administration/reader?name={name}")
     restore(ama, while_open)
     assert Visitor(box).sign_in("Kofi").status_code == 422
 
     esi, kofi = signed_in(spare, "Esi"), signed_in(spare, "KOFI")
-    preview = upload_backup(esi, ama.get(FULL).data)
+    preview = upload_backup(esi, ama.post(FULL).data)
     assert "will be closed here: KOFI." in preview.text
     confirm(esi, preview)
     assert (esi.signed_in, kofi.signed_in, Visitor(spare).sign_in("Kofi").status_code) == (True, False, 422)
@@ -131,7 +131,7 @@ def test_an_account_closed_on_the_box_or_in_the_backup_stays_closed(box, ama, sp
 def test_names_that_differ_in_capitals_become_one_account_with_the_boxs_pin(box, ama, spare):
     add_account(box.database, "Zoé", "3691")
     zoe = signed_in(spare, "ZOÉ")
-    assert "Zoé: switch reader" in restore(zoe, ama.get(FULL).data).text
+    assert "Zoé: switch reader" in restore(zoe, ama.post(FULL).data).text
     assert [(each.name, each.administrator) for each in spare.station.staff.readers()] == [("Ama", True), ("Zoé", True)]
     assert spare.station.staff.identify("ZOÉ", PIN)
     assert not spare.station.staff.identify("Zoé", "3691")
@@ -139,7 +139,7 @@ def test_names_that_differ_in_capitals_become_one_account_with_the_boxs_pin(box,
 
 def test_a_backups_name_says_its_box_its_day_and_its_kind(ama):
     for path, kind in ((FULL, "full"), (SMALL, "small")):
-        disposition = ama.get(path).headers["Content-Disposition"]
+        disposition = ama.post(path).headers["Content-Disposition"]
         assert re.search(rf"=smearbox-SB-\w{{10}}-2026-03-09-{kind}\.tar\.gz$", disposition)
 
 
@@ -148,9 +148,9 @@ def test_only_a_backup_that_was_sent_to_its_end_counts_as_the_last(box, ama):
         with box.database.read() as connection:
             return last_backup_at(connection)
 
-    ama.get(FULL, buffered=False).close()
+    ama.client.post(FULL, data={"csrf_token": ama.token}, buffered=False).close()
     assert last() is None
-    assert ama.get(FULL).data
+    assert ama.post(FULL).data
     assert last() == datetime(2026, 3, 9, 8, 30)
 
 
@@ -166,7 +166,7 @@ def test_a_download_that_breaks_off_near_its_end_is_no_backup(tmp_path, monkeypa
             with closing(HTTPConnection(box.url.removeprefix("http://"))) as phone:
                 phone.connect()
                 phone.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**16)
-                phone.request("GET", FULL)
+                phone.request("POST", FULL)
                 with phone.getresponse() as download:
                     download.read(wanted)
             assert ended.acquire(timeout=60)
@@ -179,7 +179,7 @@ def test_missing_pictures_are_named_before_a_full_backup_and_at_its_restore(box,
     for name in names[:2]:
         box.pictures.remove(name)
     assert "2 pictures are missing from the card" in ama.get(PAGE).text
-    backup = ama.get(FULL).data
+    backup = ama.post(FULL).data
     assert ("Ama", "Pictures missing from a backup") in trail(box)
     assert "2 pictures are neither in this backup nor on this box" in upload_backup(signed_in(spare), backup).text
 
@@ -188,7 +188,7 @@ def test_a_small_backup_takes_no_picture_from_the_box_and_leaves_no_broken_one_o
     serial = enter(box.database, "P-1", positive())
     for verdict in ("confirmed", "rejected"):
         store_field(box.database, box.pictures, serial, verdict)
-    before, backup = contents(box.database.path.parent), ama.get(SMALL).data
+    before, backup = contents(box.database.path.parent), ama.post(SMALL).data
     restore(ama, backup)
     assert contents(box.database.path.parent) == before
 
@@ -233,3 +233,31 @@ def test_a_phone_saves_a_backup_of_over_20_mb_and_restores_it(tmp_path, phone):
         phone.get_by_role("button", name="Restore").click()
         phone.get_by_text("The backup is restored").wait_for()
     assert contents(tmp_path / "new") == contents(tmp_path / "old")
+
+
+def test_a_page_left_open_never_reaches_a_patient_of_another_boxs_backup(tmp_path):
+    with running(tmp_path / "other") as other:
+        theirs = other.press(other.start("GRACE"), times=2)["slide"]
+        other.decide(other.suspects(theirs)[:1], "confirmed")
+        theirs, backup = other.slide, other.client.post(FULL).data
+    with running(tmp_path / "ours") as box:
+        ours = box.press(box.start("FATIMA"))["slide"]
+        suspect = box.suspects(ours)[0]
+        restore(Visitor(box), backup)
+        assert box.client.put(f"/api/slides/{ours['id']}/photos/next.jpg", data=b"photo").status_code == 404
+        box.post(f"/fields/{ours['last_field']}/marks", 404, x=0.5, y=0.5)
+        box.post("/decisions", 404, suspects=[suspect], verdict="rejected")
+        assert [box.slide[key] for key in ("serial", "fields", "counts", "confirmed")] == [1, 2, theirs["counts"], 1]
+        box.post(f"/slides/{box.slide['id']}/identify")
+        assert box.press_until(box.slide, lambda slide: slide["fields"] == 3)["last_field"] > ours["last_field"]
+        with box.database.read() as connection:
+            assert not connection.execute("PRAGMA foreign_key_check").fetchall()
+
+
+def test_a_slide_begun_after_a_damaged_register_has_no_lost_slides_id(tmp_path):
+    with running(tmp_path) as box:
+        backup, lost = box.client.post(FULL).data, box.start("FATIMA")
+        with box.station.paused():
+            box.station.storage.set_aside_damaged()
+        restore(Visitor(box), backup)
+        assert box.start("GRACE")["id"] != lost["id"]

@@ -1,5 +1,6 @@
 """Every route of the app, whoever added it."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -59,6 +60,24 @@ def test_no_route_changes_anything_without_the_csrf_token(busy_box, ama):
             for headers in ({}, {"X-CSRFToken": "wrong"}, {"X-CSRFToken": ama.token, "Origin": "http://other.test"}):
                 response = ama.client.open(path, method=method, headers=headers)
                 assert (response.status_code, "out of date" in response.text) == (400, True), path
+
+
+def test_no_get_changes_the_bench_or_any_record_but_the_audit_trail_of_downloads(busy_box, ama):
+    def state():
+        with busy_box.database.read() as connection:
+            rows = [row for row in connection.iterdump() if not row.startswith('INSERT INTO "audit"')]
+        return rows, busy_box.station.feed.state, busy_box.station.set_up.draft
+
+    kofi = signed_in(busy_box, "Kofi")
+    ama.post("/quality/draw", month="2026-03")
+    before, answered = state(), set()
+    assert before[1].on_stage.identified
+    for visitor, (endpoint, method, path) in itertools.product((ama, kofi), every_route(busy_box.app)):
+        for each in {path, path.replace("/1", "/2")} if method == "GET" else ():
+            if visitor.get(each).status_code == 200:
+                answered.add(endpoint)
+            assert state() == before, each
+    assert {"examinations.sign", "setup.overview", "quality.second_read", "reports.pdf"} < answered
 
 
 def test_no_route_answers_to_a_strangers_host_name(busy_box):

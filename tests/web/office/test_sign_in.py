@@ -171,7 +171,7 @@ def test_staff_sign_in_and_back_up_when_the_card_takes_no_writes(box, ama, monke
     monkeypatch.setattr(box.database, "write", refuse)
     visitor = Visitor(box)
     visitor.sign_in("Ama")
-    assert visitor.get("/administration/backup/download").data.startswith(b"\x1f\x8b")
+    assert visitor.post("/administration/backup/download").data.startswith(b"\x1f\x8b")
     assert [box.client.post("/api/sign-in", json={"name": "Ama", "pin": "9"}).status_code for _ in range(4)][-1] == 429
 
 

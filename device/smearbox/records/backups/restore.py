@@ -13,6 +13,7 @@ from pathlib import Path
 
 from smearbox.records.backups import merging
 from smearbox.records.backups.merging import AffectedExamination
+from smearbox.records.backups.renumbering import keep_ids_apart
 from smearbox.records.backups.unpacking import BackupError, unpack_backup
 from smearbox.records.database import Database
 from smearbox.records.durable import sync_folder
@@ -107,6 +108,7 @@ class Restoration:
             self._attach_live(restored)
             # No row may name a picture that is not there.
             restored.executemany("UPDATE main.fields SET picture = NULL WHERE picture = ?", absent)
+            keep_ids_apart(restored)
             merging.keep_what_was_seen(restored)
             keep_identity(live, restored, now)
             merging.keep_readers(restored, restorer)

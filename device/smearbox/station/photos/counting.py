@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,21 +14,24 @@ from smearbox.reading.scales import Scales
 from smearbox.reading.scanner import ScannedField, scan_frames
 from smearbox.reading.stacks import sharpest_first
 from smearbox.records.database import Database
-from smearbox.records.fields import field_of_press, last_field_of
-from smearbox.records.photos import finish_photo, note_scale, provide_photo
+from smearbox.records.fields import field_of_press, fields_of, last_field_of, remove_fields
+from smearbox.records.photos import Photo, counted_for_another, finish_photo, note_scale, photos_of, provide_photo
 from smearbox.records.pictures import Pictures
 from smearbox.records.slides import Slide
+from smearbox.records.suspects import suspects_of
 from smearbox.station.case import open_slide
 from smearbox.station.counting import Shot, SlideCounter
 from smearbox.station.models.detectors import Models
-from smearbox.station.sources import Source
+from smearbox.station.sources import Source, SourceKind
 from smearbox.station.transactions import Transactions
+from smearbox.translations import N_
+from smearbox.vision.calibration import COARSEST_USABLE_UM_PER_PX
 from smearbox.vision.detection import Picture
 from smearbox.vision.dust import DustWatch
 from smearbox.vision.frame_gates import Reason
 
-# Why a file is set aside that shows nothing but its photo's film.
-LIVE_CLIP = "live-clip"
+# Why a whole file is set aside: it shows only its photo's film, another patient has it, or a set-up would refuse it.
+LIVE_CLIP, OTHER_PATIENT, TOO_COARSE = "live-clip", "other-patient", "too-coarse"
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,12 @@ class SlideFile:
         except OSError:
             # Reading it will say what is wrong.
             return cls(name, "")
+
+
+def has_other_scale(photo: Photo, scales: Scales) -> bool:
+    """Whether a file was read at another scale than is now given for it."""
+    given = photo.long_px and photo.short_px and scales.given_for((photo.long_px, photo.short_px))
+    return bool(given and given != photo.um_per_px)
 
 
 class PhotoCounting:
@@ -83,12 +92,21 @@ class PhotoCounting:
 
         `check` may refuse to go on, and `trusts` a scale.
         """
+        self._drop_for_another_scale(slide_id, set(files.values()), scales, check)
         with self._transactions.transaction() as transaction:
             check()
             open_slide(transaction.connection, slide_id)
             photos = {p: provide_photo(transaction.connection, slide_id, f.name, f.sha256) for p, f in files.items()}
             for clip in footage.live_clips:
                 finish_photo(transaction.connection, photos[clip].id, LIVE_CLIP)
+            foreign = {
+                path
+                for path, photo in photos.items()
+                if not photo.fields and counted_for_another(transaction.connection, slide_id, photo.sha256)
+            }
+            for path in foreign:
+                finish_photo(transaction.connection, photos[path].id, OTHER_PATIENT)
+        coarse: set[Path] = set()
         reasons: dict[Path, Counter[Reason]] = defaultdict(Counter)
         unscaled: set[Path] = set()
         lengths: dict[Path, int] = {}
@@ -110,13 +128,17 @@ class PhotoCounting:
                 if frame.framing and not reasons[frame.source]:
                     with self._database.write() as connection:
                         note_scale(connection, photo.id, source.phone, frame.framing, um_per_px)
+                if source.kind is SourceKind.PHONE and um_per_px > COARSEST_USABLE_UM_PER_PX:
+                    coarse.add(frame.source)
+                    return Reading(Reason.NOT_A_FILM), ()
                 if not footage.has_room_to_read(picture, um_per_px):
                     return Reading(Reason.TOO_LARGE), ()
                 shot = Shot(picture, source, frame.moving, key, um_per_px, photo.name + frame.part)
                 return self._counter(slide, last_field).count(shot)
 
         try:
-            for scanned in scan_frames(sharpest_first(footage, scales), scale_of, count):
+            own = filter(lambda frame: frame.source not in foreign, sharpest_first(footage, scales))
+            for scanned in scan_frames(own, scale_of, count):
                 path, came = scanned.frame.source, reasons[scanned.frame.source]
                 if scanned.lacks_scale:
                     unscaled.add(path)
@@ -128,11 +150,33 @@ class PhotoCounting:
                 if path not in unscaled and came.total() >= lengths.get(path, math.inf):
                     with self._transactions.turn(), self._database.write() as connection:
                         check()
-                        finish_photo(connection, photos[path].id, came.most_common(1)[0][0])
+                        finish_photo(
+                            connection, photos[path].id, TOO_COARSE if path in coarse else came.most_common(1)[0][0]
+                        )
                 yield scanned
                 del scanned
         finally:
             self._off_stage = None
+
+    def _drop_for_another_scale(
+        self, slide_id: int, files: Collection[SlideFile], scales: Scales, check: Callable[[], None]
+    ) -> None:
+        """Files that come again with a corrected scale are counted anew, if that loses no other field or decision."""
+        with self._transactions.transaction() as transaction:
+            check()
+            connection = transaction.connection
+            again = [each for each in photos_of(connection, slide_id) if SlideFile(each.name, each.sha256) in files]
+            if (
+                not any(photo.fields and has_other_scale(photo, scales) for photo in again)
+                or sum(photo.fields for photo in again) < len(fields_of(connection, slide_id))
+                or any(sight.suspect.verdict or sight.evidence for sight in suspects_of(connection, slide_id))
+            ):
+                return
+            serial = open_slide(connection, slide_id).serial
+            names = remove_fields(connection, slide_id)
+            transaction.audit("smearbox", N_("Cleared a film's count"), str(serial))
+        for name in names:
+            self._pictures.remove(name)
 
     def _counter(self, slide: Slide, last_field: int | None) -> SlideCounter:
         """The slide may be parked, resumed, pressed or undone between any two frames."""

@@ -10,12 +10,16 @@ from enum import StrEnum
 from threading import Lock
 
 from smearbox.exam.terms import Film
+from smearbox.reading.files.finding import UnreadableError, is_video
 from smearbox.reading.files.frames import Footage, Frame, Framing
+from smearbox.reading.files.pictures import read_header
 from smearbox.reading.scales import Scales, same_zoom
+from smearbox.records.examinations import Examination
 from smearbox.records.faults import StorageError
 from smearbox.records.photos import (
     PhoneScale,
     Photo,
+    counted_for_another,
     keep_scale,
     last_photo_of,
     photos_of,
@@ -25,13 +29,14 @@ from smearbox.records.photos import (
 from smearbox.records.pieces import Piece
 from smearbox.records.slides import Slide, find_slide
 from smearbox.station.case import open_slide
-from smearbox.station.photos.counting import PhotoCounting, SlideFile
+from smearbox.station.photos.counting import OTHER_PATIENT, PhotoCounting, SlideFile
 from smearbox.station.photos.inbox import MAX_DECODING_BYTES, MAX_PHOTO_PIXELS, Inbox, Sender, Upload
+from smearbox.station.photos.phone_scales import corrected, scale_for
 from smearbox.station.refusals import Refusal, RefusedError, found
 from smearbox.station.sources import phone_source
 from smearbox.station.storage import StorageWatch
 from smearbox.station.transactions import Transactions
-from smearbox.vision.calibration import find_circle
+from smearbox.vision.calibration import COARSEST_USABLE_UM_PER_PX, find_circle
 from smearbox.vision.detection import Picture
 from smearbox.vision.normalise import normalise
 
@@ -45,6 +50,8 @@ class PhotoNews(StrEnum):
     NO_RED_CELLS = "no-red-cells"
     ZOOM_FOLLOWED = "zoom-followed"
     ZOOM_CHANGED = "zoom-changed"
+    TOO_COARSE = "too-coarse"
+    SCALE_DIFFERS = "scale-differs"
     FAILED = "failed"
 
 
@@ -65,10 +72,11 @@ class _Batch:
 class PhotoReport:
     """A slide's files as one phone sees them. `progress` runs from 0 to 1, and is None while none is being read.
 
-    `last_photo` is the id of the one that can be taken back.
+    `last_photo` is the id of the one that can be taken back. `owners` has, by id, whom a photo was counted for instead.
     """
 
     photos: list[Photo]
+    owners: dict[int, Examination | None]
     last_photo: int | None
     waiting: list[Upload]
     scales: list[PhoneScale]
@@ -103,6 +111,8 @@ class Photos:
                 batch = _Batch(uploads, scales, self._generation)
                 self._batches[sender] = [*(each for each in self._batches.get(sender, ()) if not each.done), batch]
                 self._reading.submit(self._read, sender, batch)
+        if not uploads:
+            self._keep_typed(sender, scales)
 
     def report(self, sender: Sender) -> PhotoReport:
         batches = self._batches.get(sender, [])
@@ -112,9 +122,14 @@ class Photos:
             found(find_slide(connection, sender.slide_id))
             photos, scales = photos_of(connection, sender.slide_id), scales_of_phone(connection, sender.phone)
             last_photo, _ = last_photo_of(connection, sender.slide_id)
+            owners = {
+                photo.id: counted_for_another(connection, sender.slide_id, photo.sha256)
+                for photo in photos
+                if photo.reason == OTHER_PATIENT
+            }
         news = frozenset[PhotoNews]().union(*(each.news for each in batches))
         refusal = next((each.refusal for each in batches if each.refusal), None)
-        return PhotoReport(photos, last_photo, self._inbox.waiting(sender), scales, progress, news, refusal)
+        return PhotoReport(photos, owners, last_photo, self._inbox.waiting(sender), scales, progress, news, refusal)
 
     def discard(self, sender: Sender) -> None:
         """Drop the files that have not been read."""
@@ -127,7 +142,7 @@ class Photos:
             self._inbox.drop_stale(self._is_open)
 
     def abandon(self) -> None:
-        """Drop every file, read or not. After a restore, their slides' ids may be other patients'."""
+        """Drop every file, read or not, since a restore may take its slide away."""
         with self._lock:
             self._generation += 1
             self._inbox.clear()
@@ -151,6 +166,7 @@ class Photos:
         try:
             self._set_up(sender, batch, [upload for upload in batch.uploads if upload.set_up])
             self._count(sender, batch, [upload for upload in batch.uploads if not upload.set_up])
+            self._keep_typed(sender, batch.scales)
         except RefusedError as error:
             batch.refusal = error.refusal
         except StorageError as error:
@@ -175,17 +191,18 @@ class Photos:
             footage = _footage([upload])
             scales, frame = Scales().with_red_cells(footage.frames()), next(footage.frames(), None)
             if frame and (um_per_px := scales.of(frame)):
-                self._keep(sender, frame, um_per_px)
-                batch.news |= {PhotoNews.SCALE_FOUND}
-        if uploads and PhotoNews.SCALE_FOUND not in batch.news:
+                if um_per_px <= COARSEST_USABLE_UM_PER_PX:
+                    self._keep(sender, frame, um_per_px)
+                batch.news |= {PhotoNews.TOO_COARSE if um_per_px > COARSEST_USABLE_UM_PER_PX else PhotoNews.SCALE_FOUND}
+        if uploads and not batch.news:
             batch.news |= {PhotoNews.NO_RED_CELLS}
 
     def _count(self, sender: Sender, batch: _Batch, uploads: Sequence[Upload]) -> None:
         if not uploads:
             return
         footage, by_path = _footage(uploads), {upload.path: upload for upload in uploads}
+        known = self._known_scales(sender, uploads)
         with self._transactions.read() as connection:
-            known = {Framing(*scale.framing): scale for scale in scales_of_phone(connection, sender.phone)}
             on_slide = scales_on_slide(connection, sender.slide_id, sender.phone)
         earlier = {Framing(*framing): um_per_px for framing, um_per_px in on_slide.items()}
         scales = replace(batch.scales, known={framing: scale.um_per_px for framing, scale in known.items()})
@@ -212,9 +229,26 @@ class Photos:
                 # The phone has a scale for this size, so the eyepiece's circle or the file's lens and zoom differ.
                 if framing[:2] in {each[:2] for each in known}:
                     batch.news |= {PhotoNews.ZOOM_CHANGED}
+            elif um_per_px != scales.of(frame) and (batch.scales.of(frame) or scales.is_from_earlier(frame)):
+                batch.news |= {PhotoNews.SCALE_DIFFERS}
             elif framing and um_per_px and not counted.reason and scales.is_news(frame):
                 learnt[framing] = self._learn(sender, batch, frame, um_per_px, learnt.get(framing))
             del frame, counted
+
+    def _known_scales(self, sender: Sender, uploads: Sequence[Upload]) -> dict[Framing, PhoneScale]:
+        """The phone's scales, and those that they lend to these photos' framings."""
+        with self._transactions.transaction() as transaction:
+            for framing in _framings(uploads):
+                scale = scale_for(framing, scales_of_phone(transaction.connection, sender.phone))
+                if scale and sender.phone and scale.framing != framing:
+                    keep_scale(transaction.connection, sender.phone, replace(scale, framing=framing))
+            return {Framing(*scale.framing): scale for scale in scales_of_phone(transaction.connection, sender.phone)}
+
+    def _keep_typed(self, sender: Sender, typed: Scales) -> None:
+        if sender.phone and typed.given_for_size:
+            with self._transactions.transaction() as transaction:
+                for scale in corrected(scales_of_phone(transaction.connection, sender.phone), typed):
+                    keep_scale(transaction.connection, sender.phone, scale)
 
     def _learn(
         self, sender: Sender, batch: _Batch, frame: Frame, um_per_px: float, former: PhoneScale | None
@@ -245,6 +279,16 @@ class Photos:
 
 def _footage(uploads: Sequence[Upload]) -> Footage:
     return Footage([upload.path for upload in uploads], MAX_PHOTO_PIXELS, MAX_DECODING_BYTES)
+
+
+def _framings(uploads: Sequence[Upload]) -> list[Framing]:
+    framings = []
+    for upload in uploads:
+        with suppress(UnreadableError):
+            if not is_video(upload.path):
+                header = read_header(upload.path)
+                framings.append(Framing.of(header.size, header.optics))
+    return list(dict.fromkeys(framings))
 
 
 def _view_radius_px(picture: Picture) -> float | None:

@@ -9,8 +9,9 @@ from pydantic import Field
 
 from smearbox.reading.files.frames import Framing
 from smearbox.reading.scales import Scales
+from smearbox.records.examinations import Examination
 from smearbox.records.photos import Photo
-from smearbox.station.photos.counting import LIVE_CLIP
+from smearbox.station.photos.counting import LIVE_CLIP, OTHER_PATIENT, TOO_COARSE
 from smearbox.station.photos.inbox import MAX_PHOTO_PIXELS, Sender
 from smearbox.station.photos.uploads import PhotoNews
 from smearbox.translations import N_
@@ -29,12 +30,17 @@ blueprint = Blueprint("photos_api", __name__, url_prefix="/api/slides/<int:slide
 MAX_PIECE_BYTES = 32 * 2**20
 _LONGEST_KEY = 64
 
+_TOO_COARSE = N_(
+    "Too coarse to show a parasite. Use the 100x objective. Record a video in the camera app, and then choose it here."
+)
 _REASONS: dict[str, str] = {
     **{reason.value: text for reason, text in messages.REASONS.items()},
     Reason.REPEAT: N_("This film was counted already."),
     Reason.WRONG_FILM: N_("This looks like the other film, or the scale is wrong."),
     Reason.UNREADABLE: N_("Damaged, grey, or not a picture or video that the box reads."),
     LIVE_CLIP: N_("The clip of a live photo, which is read in its place."),
+    OTHER_PATIENT: N_("This file was counted for another examination."),
+    TOO_COARSE: _TOO_COARSE,
 }
 _STATUSES = {
     "undone": N_("Taken back"),
@@ -47,6 +53,11 @@ _NEWS = {
     PhotoNews.NO_RED_CELLS: N_("Too few red cells to measure. Take a sharp photo where they lie side by side."),
     PhotoNews.ZOOM_FOLLOWED: N_("The zoom has changed. The new scale was measured from the red cells."),
     PhotoNews.ZOOM_CHANGED: N_("The zoom has changed since this phone's scale was set."),
+    PhotoNews.TOO_COARSE: _TOO_COARSE,
+    PhotoNews.SCALE_DIFFERS: N_(
+        "Some of these were counted at another scale, and are left as they are. To use this one, take them back "
+        "and send them once more."
+    ),
     PhotoNews.FAILED: N_("Something went wrong in the box. Choose the photos again: none is counted twice."),
 }
 _OTHER_FRAMING = N_("That photo has another size or zoom than the waiting ones. Take it as you took them.")
@@ -116,7 +127,7 @@ def _report(slide_id: int) -> documents.Document:
         "reading": reading,
         "progress": found.progress,
         "photos": [
-            _photo(photo, reading=reading, unscaled=photo.name in waiting_names)
+            _photo(photo, found.owners.get(photo.id), reading=reading, unscaled=photo.name in waiting_names)
             | {"last": photo.id == found.last_photo}
             for photo in found.photos
         ],
@@ -133,16 +144,27 @@ def _report(slide_id: int) -> documents.Document:
     }
 
 
-def _photo(photo: Photo, *, reading: bool, unscaled: bool) -> documents.Document:
+def _photo(photo: Photo, owner: Examination | None, *, reading: bool, unscaled: bool) -> documents.Document:
     if photo.fields_given is None:
         status = "needs-scale" if unscaled else "waiting" if reading else "unfinished"
     else:
         status = "counted" if photo.fields else "set-aside" if photo.reason else "undone"
     listed = {"name": photo.name, "status": status, "fields": photo.fields, "reason": photo.reason}
-    return listed | {"um_per_px": photo.um_per_px, "text": _text(photo, status)}
+    return listed | {
+        "um_per_px": photo.um_per_px,
+        "counted_for": owner and owner.serial,
+        "text": _text(photo, owner, status),
+    }
 
 
-def _text(photo: Photo, status: str) -> str:
+def _text(photo: Photo, owner: Examination | None, status: str) -> str:
+    if owner:
+        text = gettext(
+            "This file was counted for %(code)s, No. %(serial)d. If it belongs here, take it back there first.",
+            code=owner.patient.patient_code,
+            serial=owner.serial,
+        )
+        return str(text)
     if status == "counted":
         return str(ngettext("%(num)d field counted", "%(num)d fields counted", photo.fields))
     if status == "set-aside" and photo.reason == Reason.TOO_LARGE and not photo.um_per_px:

@@ -24,7 +24,7 @@ def overview() -> ResponseReturnValue:
     return _page()
 
 
-@blueprint.get("/download")
+@blueprint.post("/download")
 @administrator
 def save() -> ResponseReturnValue:
     backup = services().station.backups.back_up(full=request.args.get("pictures") != "few", by=current_reader().name)
@@ -83,7 +83,7 @@ def discard() -> ResponseReturnValue:
     return redirect(url_for(".overview"))
 
 
-@blueprint.get("/replaced/<int:number>")
+@blueprint.post("/replaced/<int:number>")
 @administrator
 def save_replaced(number: int) -> ResponseReturnValue:
     backup = services().station.backups.back_up_replaced(number, by=current_reader().name)

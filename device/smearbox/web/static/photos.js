@@ -20,7 +20,7 @@ const url = (path = "") => `${list.dataset.url}${path}?${new URLSearchParams({ p
 const undo = make("button", { className: "quiet" }, list.dataset.undo);
 const queue = [];
 const refused = new Map();
-// Scales that were typed, until the box has read a file with them. It keeps them from then on.
+// Scales that were typed, until files are read with them. The box keeps them too.
 let typed = {};
 let report = null;
 let sending = false;
@@ -143,7 +143,7 @@ for (const button of document.querySelectorAll("[data-pick]")) {
 }
 for (const picker of document.querySelectorAll("input[type=file]")) {
   picker.addEventListener("change", () => {
-    const setUp = picker.id === "set-up";
+    const setUp = picker.id.endsWith("set-up");
     if (setUp) typed = {};
     queue.push(...[...picker.files].map((file) => ({ file, setUp })));
     picker.value = "";
