@@ -132,8 +132,9 @@ def memory_row(folder: Path, presses: int) -> Promise:
                     phone.post("/decisions", suspects=[suspect["id"]], verdict="confirmed")
                 result = {"outcome": "positive", "method": "eye", "species": ["falciparum"], "count_pending": True}
                 require(phone.post("/examinations/1/results", **result)["slides"][0]["fields"], "no field was used")
-                for page in ("/", "/reports/1.pdf", "/register/month", "/administration/backup/download"):
+                for page in ("/", "/reports/1.pdf", "/register/month"):
                     phone.get(page)
+                phone.back_up()
                 phone.sign_in()
             peaks_mb.append(daemon.status("VmHWM") * 1024 / 1e6)
     figures = ", ".join(f"{film} {peak:.0f} MB" for film, peak in zip(Film, peaks_mb, strict=True))

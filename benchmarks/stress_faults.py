@@ -152,7 +152,7 @@ def _read_only_card(rig: Rig) -> str:
     with _box(rig) as phone:
         _shows(phone, "The card is read-only")
         _counts_nothing(phone, slide)
-        phone.get("/administration/backup/download")
+        phone.back_up()
         _mount("-o", "remount,rw", str(rig.data_dir))
         _recovers(phone, slide)
     return "Started on it: the page said so, a backup could be taken, and counting went on once it took writes"

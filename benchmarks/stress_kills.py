@@ -95,7 +95,7 @@ class Microscopist:
             self._sign(slide["serial"], replaces)
 
     def backup(self) -> None:
-        self._backup = self._act("backups", self.known, self._download), self.known
+        self._backup = self._act("backups", self.known, self.phone.back_up), self.known
 
     def restore(self) -> None:
         if self._backup is None:
@@ -146,9 +146,6 @@ class Microscopist:
         result["despite"] = ["parasites-confirmed"]
         signed = self.known + Counter([("result", serial, reason)])
         self._act("results", signed, lambda: self.phone.post(f"/examinations/{serial}/results", **result))
-
-    def _download(self) -> bytes:
-        return self.phone.get("/administration/backup/download")
 
     def _replaced_registers(self) -> list[Path]:
         return sorted((self._rig.data_dir / "replaced").glob("*"))

@@ -516,10 +516,12 @@ class BadDay(RuleBasedStateMachine):
 
 
 def test_a_bad_day_mixes_up_no_patient_and_loses_nothing():
-    ends_at_s = time.monotonic() + 60 * float(os.environ.get("SMEARBOX_BAD_DAY_MINUTES", 0))
+    minutes = float(os.environ.get("SMEARBOX_BAD_DAY_MINUTES", 0))
+    ends_at_s = time.monotonic() + 60 * minutes
     # The daemon's threads make a run differ a little each time, so a failure is reported as it is, not shrunk.
     days = settings(
-        max_examples=6,
+        # Hypothesis keeps a seed's first few days plain.
+        max_examples=25 if minutes else 6,
         stateful_step_count=40,
         phases=[Phase.generate],
         derandomize=False,

@@ -145,7 +145,7 @@ def test_what_is_learnt_serves_new_slides_and_outlasts_a_restart_retention_and_a
         signed = read_and_sign(box, outcome="positive", species=["falciparum"], count_pending=True)
         assert signed["results"][0]["models"] == {"thick": learnt}
         assert learnt[:12] in box.client.get(f"/reports/{signed['serial']}").text
-        latest, backup = in_use(box), box.client.get("/administration/backup/download?pictures=few").data
+        latest, backup = in_use(box), box.client.post("/administration/backup/download?pictures=few").data
         assert latest != learnt
 
     for folder in ("box", "spare"):

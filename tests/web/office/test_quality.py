@@ -260,7 +260,7 @@ def test_whoever_takes_a_backup_is_warned_and_reads_nothing_in_it_blind(box, ama
     open_round(ama)
     enter(box.database, "A", positive(reader="Esi"), purpose=Purpose.CONTROL)
     assert "you give up" in esi.get("/administration/backup").text
-    esi.get(BACKUP)
+    esi.post(BACKUP)
     assert "Another reader must" in esi.post("/quality/second-reads/1", outcome="positive").text
     enter(box.database, "B", positive(reader="Esi"), purpose=Purpose.CONTROL)
     ama.post("/administration/rounds/1/close")
@@ -274,7 +274,7 @@ def test_a_restore_makes_nobody_blind_again(box, ama, kofi, drawn_first):
     open_round(ama)
     if drawn_first:
         kofi.post(DRAW)
-    backup = ama.get(BACKUP).data
+    backup = ama.post(BACKUP).data
     kofi.post(DRAW)
     kofi.post("/quality/give-up", serial=1)
     kofi.post(f"/quality/second-reads/{re_read}", outcome="positive")
