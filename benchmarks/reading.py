@@ -163,7 +163,7 @@ def windows() -> Iterator[Promise]:
         ]
         if film is Film.THICK:
             # These hold under fifty white cells, and any change of pixels takes a few across the threshold either way.
-            fields += [replace(field, picture=cv2.flip(field.picture, axis)) for field in fields for axis in (0, 1, -1)]
+            fields += [replace(f, picture=np.flip(f.picture, axes).copy()) for f in fields for axes in (0, 1, (0, 1))]
         wholes = [read_alone(sweeps.shipped_detector(film), field.picture, field.um_per_px) for field in fields]
         expected = [(whole.new_area_mm2, sweeps.counts([whole])[REFERENCE_CELL[film]]) for whole in wholes]
         for way in ("nine windows", "a panning video", "ten noisy shots"):

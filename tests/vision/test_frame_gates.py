@@ -9,6 +9,7 @@ from smearbox.exam.terms import Film
 from smearbox.simulation.camera import SimulatedCamera
 from smearbox.simulation.slide import SimulatedSlide
 from smearbox.vision.frame_gates import FOCUS_NEEDED, Reason, judge_live
+from smearbox.vision.normalise import normalise
 from sweeps import UM_PER_PX, new_reader
 
 FIELDS = {film: SimulatedCamera(SimulatedSlide(film)).picture() for film in Film}
@@ -36,7 +37,7 @@ def test_a_spoilt_field_is_set_aside_with_its_reason(film, fault):
 
 @pytest.mark.parametrize("ink", not_films.INKS)
 def test_a_photo_of_a_page_never_counts(ink):
-    for seed, um_per_px in enumerate((0.07, 0.16, 0.11, 0.3)):
+    for seed, um_per_px in enumerate((0.11, 0.16, 0.11, 0.3, 0.07)):
         page = not_films.page(ink, seed)
         assert not any(new_reader(film, um_per_px).press(page).used for film in Film)
 
@@ -68,6 +69,30 @@ def test_the_focus_meter_falls_steadily_with_defocus(film):
     meter = [judge_live(picture, UM_PER_PX).focus for picture in blurred]
     assert meter == sorted(meter, reverse=True)
     assert meter[1] > FOCUS_NEEDED > meter[3]
+
+
+@pytest.mark.parametrize("margin_px", range(2, 26, 3))
+def test_an_eyepiece_close_to_the_frames_edge_shows_no_black_as_film(margin_px):
+    seen = cv2.circle(np.zeros((477, 640, 1), np.uint8), (320, 238), 238 - margin_px, 1, -1)
+    view = normalise(FIELDS[Film.THICK][:477] * seen, 0.2, 0.2)
+    assert view.lit.any()
+    assert not view.lit[seen[..., 0] == 0].any()
+
+
+@pytest.mark.parametrize("inside_px", range(14, 44, 3))
+def test_a_white_cell_at_the_rim_of_a_sparse_field_does_not_pass_for_blur(inside_px):
+    field = np.full((480, 640, 3), 220, np.uint8)
+    for x, y in np.random.default_rng(0).integers((190, 110), (450, 370), (4, 2)).tolist():
+        cv2.circle(field, (x, y), 4, (150, 90, 130), -1)
+    cv2.circle(field, (540 - 16 - inside_px, 240), 22, (110, 20, 60), -1)
+    seen = cv2.circle(np.zeros((480, 640, 1), np.uint8), (320, 240), 220, 1, -1)
+    assert judge_live(cv2.GaussianBlur(field, (0, 0), 2) * seen, UM_PER_PX).focus > 0.45
+
+
+def test_a_faint_field_out_of_focus_does_not_pass_on_its_jpeg_noise(shared_data):
+    field = cv2.imread(str(shared_data / "thick/four-species/train/po_329.jpg"))
+    assert judge_live(field, 0.22).focus > FOCUS_NEEDED
+    assert new_reader(Film.THICK, 0.22).press(not_films.defocused(field, 0.22, 2.5)).reason is Reason.BLURRED
 
 
 @pytest.mark.parametrize("name", ["thick/four-species", "thin/iml", "thin/falciparum-masks"])

@@ -28,7 +28,7 @@ _STROKE_PX, _STROKE_DEPTH = 7, 30
 _DIRECTIONS = 18
 # Print puts four to fifteen times the mean energy into the direction of its lines, and a film one to three times.
 _FAINTLY_LINED, _LINED, _PLAINLY_LINED = 3.5, 4.2, 5.5
-_SOME_STROKES, _ALL_STROKES = 0.04, 0.6
+_SOME_STROKES, _MANY_STROKES, _ALL_STROKES = 0.04, 0.25, 0.6
 _INK_TWO_TONE = 0.85
 
 
@@ -66,6 +66,8 @@ class Pattern:
         # A scratch or a row of cells makes a line too, but cells are solid.
         if lined > _LINED:
             return strokes > self._red_cell_cover / 2
+        if strokes > _MANY_STROKES and self._red_cell_cover < _SOME_RED_CELLS:
+            return True
         return strokes > self._red_cell_cover and self._tones.explained > _INK_TWO_TONE
 
     @property

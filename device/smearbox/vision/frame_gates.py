@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import cast
 
 import cv2
 import numpy as np
@@ -42,8 +41,8 @@ _LAGS_PX = (1, 2, 8)
 # With no detail at all, differences grow with the square of the lag: (2² - 1) / (8² - 2²).
 _NO_DETAIL = 0.05
 _DETAIL_NEEDED = 0.09
-# What the steps between grey levels and between JPEG blocks add to a faint film's detail.
-_ROUNDING = 0.1
+# What the steps between grey levels and JPEG's blotches of noise add to a faint film's detail.
+_ROUNDING = 0.5
 _STREAKED = 1.4
 
 
@@ -94,26 +93,25 @@ def lighting_fault(view: View) -> Reason | None:
 
 
 def _differences(fine: Grey, film: Grey) -> NDArray[np.float64]:
-    """The mean squared difference between pixels, for each direction and lag."""
-    reach = max(_LAGS_PX)
+    """The mean squared difference between pixels, for each direction and lag.
+
+    Both pixels of a pair are on the film. A white cell that only the longest lag reached would pass for blur.
+    """
     height, width = fine.shape
-    if min(height, width) <= 2 * reach:
+    if min(height, width) <= 2 * max(_LAGS_PX):
         return np.zeros((len(_DIRECTIONS), len(_LAGS_PX)))
+    whole = cv2.countNonZero(film) == film.size
+    mask = None if whole else cv2.resize(film, (width, height), interpolation=cv2.INTER_NEAREST)
 
-    def moved(image: Grey, x: int, y: int) -> Grey:
+    def mean_square(x: int, y: int) -> float:
         # Every other row is sample enough.
-        return image[reach + y : height - reach + y : 2, reach + x : width - reach + x]
+        here = np.s_[max(-y, 0) : height - max(y, 0) : 2, : width - x]
+        there = np.s_[max(y, 0) : height - max(-y, 0) : 2, x:]
+        both = None if mask is None else cv2.bitwise_and(mask[here], mask[there])
+        pairs = fine[here].size if both is None else cv2.countNonZero(both)
+        return cv2.norm(fine[here], fine[there], cv2.NORM_L2SQR, both) / max(pairs, 1)
 
-    here = moved(fine, 0, 0)
-    mask = None
-    if cv2.countNonZero(film) < film.size:
-        mask = moved(cast(Grey, cv2.resize(film, (width, height), interpolation=cv2.INTER_NEAREST)), 0, 0)
-    sums = [
-        [cv2.norm(here, moved(fine, x * lag, y * lag), cv2.NORM_L2SQR, mask) for lag in _LAGS_PX]
-        for x, y in _DIRECTIONS
-    ]
-    pixels = here.size if mask is None else cv2.countNonZero(mask)
-    return cast(NDArray[np.float64], np.divide(sums, max(pixels, 1)))
+    return np.array([[mean_square(x * lag, y * lag) for lag in _LAGS_PX] for x, y in _DIRECTIONS])
 
 
 def _on_the_meter(detail: float) -> float:

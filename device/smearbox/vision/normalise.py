@@ -80,11 +80,10 @@ def normalise(picture: Picture, um_per_px: float, working_um_per_px: float) -> V
     window = (round(_WHITE_WINDOW_UM / working_um_per_px / _COARSE) | 1,) * 2
     white = cv2.blur(cv2.dilate(coarse, np.ones(window, np.uint8)), window)
     transmittance = cast(Picture, cv2.divide(pixels, cv2.resize(white, size), scale=WHITE))
-    blank = cv2.morphologyEx(cv2.inRange(coarse, (0,) * 3, (_BLANK_LEVEL,) * 3), cv2.MORPH_OPEN, _BLANK_PATCH)
-    if _corners_are_lit(coarse) and not cv2.countNonZero(blank):
+    if _corners_are_lit(coarse) and not cv2.countNonZero(_blank(coarse)):
         lit = np.full(size[::-1], 255, np.uint8)
     else:
-        lit = _lit_film(coarse, blank, size)
+        lit = _lit_film(pixels)
         transmittance = cast(Picture, cv2.copyTo(transmittance, lit, np.full_like(transmittance, WHITE)))
     return View(pixels, transmittance, lit, working_um_per_px, (width / size[0], height / size[1]), picture)
 
@@ -105,23 +104,31 @@ def _corners_are_lit(coarse: Picture) -> bool:
     return bool(dimmest > max(cv2.norm(coarse, cv2.NORM_INF) * _SURROUND_SHARE, _UNLIT_LEVEL))
 
 
-def _lit_film(coarse: Picture, blank: cv2.typing.MatLike, size: tuple[int, int]) -> NDArray[np.uint8]:
+def _blank(coarse: Picture) -> cv2.typing.MatLike:
+    return cv2.morphologyEx(cv2.inRange(coarse, (0,) * 3, (_BLANK_LEVEL,) * 3), cv2.MORPH_OPEN, _BLANK_PATCH)
+
+
+def _lit_film(pixels: Picture) -> NDArray[np.uint8]:
     """The mask of film. An eyepiece's circle cut by a frame is convex, so dark cells stay inside its hull."""
+    height, width = pixels.shape[:2]
+    # The frame's outermost pixels get coarse ones of their own, or a rim that runs close to its edge would go unseen.
+    margins = _COARSE, _COARSE + -height % _COARSE, _COARSE, _COARSE + -width % _COARSE
+    framed = cast(Picture, cv2.copyMakeBorder(pixels, *margins, cv2.BORDER_REPLICATE))
+    coarse = resample(framed, (framed.shape[1] // _COARSE, framed.shape[0] // _COARSE))
     brightness = np.maximum(np.maximum(coarse[..., 0], coarse[..., 1]), coarse[..., 2])
     level = max(float(cv2.blur(brightness, (5, 5)).max()) * _SURROUND_SHARE, _UNLIT_LEVEL)
     bright = (brightness > level).astype(np.uint8)
     if not bright.any():
-        return np.zeros(size[::-1], np.uint8)
+        return np.zeros((height, width), np.uint8)
     outlines, _ = cv2.findContours(bright, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     hull, least = np.zeros_like(bright), _SMALLEST_PIECE * max(map(cv2.contourArea, outlines))
     for outline in outlines:
         if cv2.contourArea(outline) >= least:
             cv2.fillConvexPoly(hull, cv2.convexHull(outline), (255,))
-    hull[blank > 0] = 0
+    hull[_blank(coarse) > 0] = 0
     if hull.all():
-        return np.full(size[::-1], 255, np.uint8)
+        return np.full((height, width), 255, np.uint8)
     # The rim is half dark and fringed with colour, so it goes with the surround.
     inside = cv2.resize(cv2.erode(hull, np.ones((3, 3), np.uint8)), None, fx=_COARSE, fy=_COARSE)
-    # The coarse picture lacks the last few rows and columns. Stretched over them, the mask would reach past the rim.
-    inside = cv2.copyMakeBorder(inside, 0, _COARSE, 0, _COARSE, cv2.BORDER_REPLICATE)[: size[1], : size[0]]
+    inside = inside[_COARSE : _COARSE + height, _COARSE : _COARSE + width]
     return cast(NDArray[np.uint8], cv2.threshold(inside, 127, 255, cv2.THRESH_BINARY)[1])
