@@ -160,7 +160,7 @@ class _Host(Box):
         for folder in (layout.records, layout.clock_mark.parent):
             folder.mkdir(parents=True, exist_ok=True)
 
-        def set_clock(_action: object, _argument: bytes) -> None:
+        def set_clock(_action: object, _argument: object) -> None:
             rig.clock_switch.unlink(missing_ok=True)
 
         def wall_s() -> float:

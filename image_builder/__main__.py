@@ -1,7 +1,6 @@
 """python -m image_builder, which image.mk calls."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import click
 
@@ -9,11 +8,11 @@ from image_builder.archives import find_archives
 from image_builder.boot_test.steps import STEPS, run_steps
 from image_builder.camera_test import run_camera_test
 from image_builder.image import build_image, check_machine, compress, image_path
-from image_builder.libraries import copy_application, project_version
+from image_builder.libraries import locked_wheels, project_version
 from image_builder.profiles import PROFILES
 from image_builder.rpi_profile_test import run_rpi_profile_test
 from image_builder.signing import load_key, make_key_if_missing
-from smearbox.appliance.update_file import sign_application
+from image_builder.update import build_update
 from smearbox.errors import SmearboxError
 
 _PATH = click.Path(path_type=Path, resolve_path=True)
@@ -57,11 +56,9 @@ def image(
 @_key
 @_out
 def update(key: Path, out: Path) -> None:
-    """Sign this checkout's application, for boxes whose image was built with the same key."""
+    """Sign this checkout's application and libraries, for boxes whose image was built with the same key."""
     path = out / f"smearbox-{project_version()}.update"
-    with TemporaryDirectory() as application:
-        copy_application(Path(application))
-        signed = sign_application(Path(application), load_key(key))
+    signed = build_update(load_key(key), locked_wheels())
     out.mkdir(parents=True, exist_ok=True)
     path.write_bytes(signed)
     click.echo(path)

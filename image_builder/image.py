@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from image_builder import disk, system
 from image_builder.base import base_system, remove_tree
-from image_builder.boot import write_boot_files
+from image_builder.boot import write_boot_files, write_licences
 from image_builder.libraries import locked_libraries, project_version
 from image_builder.profiles import Profile
 from image_builder.tools import output_of, require_arm64, require_programs, require_root, run
@@ -39,10 +39,12 @@ def build_image(profile: Profile, sources: list[str], update_key: Ed25519PublicK
     system.install_application(root, locked_libraries(root, cache), update_key)
     system.write_configuration(root)
     system.configure_system(root, profile)
-    image.with_suffix(".packages.txt").write_text(package_list(root))
+    packages = package_list(root)
+    image.with_suffix(".packages.txt").write_text(packages)
     BoxLayout(root).boot.rename(boot)
     BoxLayout(root).boot.mkdir()
     write_boot_files(boot, profile)
+    write_licences(boot, packages)
     for second_copy in (*root.glob("boot/vmlinuz-*"), *root.glob("boot/initrd.img-*")):
         second_copy.unlink()
     disk.assemble(root, boot, image)

@@ -35,7 +35,8 @@ class _Package:
 
 def _kernel(flavour: str, *boards: str) -> _Package:
     release = f"6.0.0+rpt-rpi-{flavour}"
-    trees = (*(f"{board}.dtb" for board in boards), "overlays/imx477.dtbo", "overlays/cma.dtbo")
+    overlays = ("imx477", "cma", "disable-bt")
+    trees = (*(f"{board}.dtb" for board in boards), *(f"overlays/{name}.dtbo" for name in overlays))
     files = {f"usr/lib/linux-image-{release}/{tree}": "stand-in" for tree in trees}
     files |= {f"usr/lib/modules/{release}/modules.{name}": "" for name in ("order", "builtin", "builtin.modinfo")}
     files |= {f"boot/vmlinuz-{release}": "stand-in", f"boot/config-{release}": "CONFIG_RD_ZSTD=y\n"}

@@ -3,6 +3,7 @@
 import hashlib
 import re
 
+from image_builder.boot import LICENCES_FILE
 from image_builder.boot_test import radio
 from image_builder.boot_test.guest import CARD_BYTES, Guest, wait_for
 from image_builder.boot_test.phone import ScriptedPhone
@@ -47,6 +48,15 @@ def first_boot(rig: BootRig) -> None:
     show(not shell("systemd-analyze verify --man=no /etc/systemd/system/smearbox*"), "systemd-analyze verify is clean")
     exposure = re.findall(r": (\d+\.\d) ", shell("systemd-analyze security smearbox | tail -1"))[0]
     show(float(exposure) <= 3.0, f"systemd-analyze security gives the daemon {exposure}")
+    process = f"/proc/{rig.daemon_process()}"
+    show(
+        "/openblas-pthread/" in shell(f"grep blas {process}/maps")
+        and "OPENBLAS_NUM_THREADS=1" in shell(f"xargs -0 < {process}/environ").split(),
+        "the daemon's NumPy has OpenBLAS, on one thread",
+    )
+    licences = rig.guest.boot_file(LICENCES_FILE).decode("utf-8-sig")
+    texts = shell("ls /usr/share/common-licenses").split()
+    show("deb busybox " in licences and "LGPL-3" in texts, f"{LICENCES_FILE} lists the packages, whose terms are there")
 
 
 def hotspot(rig: BootRig) -> None:

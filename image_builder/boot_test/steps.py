@@ -8,7 +8,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from image_builder.base import remove_tree
-from image_builder.boot_test import bench_steps, card_steps, fault_steps
+from image_builder.boot_test import bench_steps, card_steps, fault_steps, motor_steps, update_steps
 from image_builder.boot_test.rig import BootRig
 from image_builder.claims import CheckError
 from image_builder.tools import require_programs
@@ -21,8 +21,9 @@ STEPS: dict[str, Callable[[BootRig], None]] = {
     "counting": bench_steps.counting,
     "operators": bench_steps.operators,
     "button": bench_steps.button,
+    "serial-port": motor_steps.serial_port,
     "power-cuts": fault_steps.power_cuts,
-    "update": fault_steps.update,
+    "update": update_steps.update,
     "watchdog": fault_steps.watchdog,
     "camera": bench_steps.camera,
     "second-copy": card_steps.second_copy,

@@ -14,6 +14,7 @@ from smearbox.appliance.provisioning.boot_file import (
 from smearbox.appliance.provisioning.box_settings import BoxSettings
 from smearbox.exam.competence import ControlSlide
 from smearbox.exam.result import Species
+from smearbox.hardware.motors.boards import Board
 
 TYPED = "name = Clínica 2\npassword = two # words\ncountry = MZ\ntime zone = Africa/Maputo\nlanguage = pt\n"
 MEANT = BoxSettings("Clínica 2", "two # words", "MZ", "Africa/Maputo", "pt")
@@ -53,6 +54,12 @@ def test_it_reads_as_people_type_it(read):
         ("time zone = ../../etc/passwd", "not a time zone"),
         ("language = sw", "en, fr, pt"),
         ("clinic wifi address = 192.168.1", "not an address"),
+        ("motors = grbl", "not a board and its port"),
+        ("motors = marlin:/dev/ttyUSB0", "not a board and its port"),
+        ("motors = grbl:COM3", "not a board and its port"),
+        ("motors = grbl:/dev/mmcblk0", "not a board and its port"),
+        ("motors = grbl:/dev/ttyUSB*", "not a board and its port"),
+        ("motors = grbl:/dev/serial/by-id/../../mem", "not a board and its port"),
         ("pasword = long enough", "'pasword' is not one of the settings"),
         ("just a note", "no = sign"),
         ("format = 3", "reads formats 1 and 2"),
@@ -63,6 +70,24 @@ def test_a_mistake_names_its_line_and_keeps_the_former_value(read, line, cause):
     reading = read(f"# comment\n{line}\n".encode(), FORMER)
     assert reading.settings == FORMER
     assert [mistake.startswith("Line 2: ") and cause in mistake for mistake in map(str, reading.mistakes)] == [True]
+
+
+@pytest.mark.parametrize("last_line", ["format = 1", "format = 2", ""])
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("Motors: GRBL : ttyusb0  # the stage", "grbl:/dev/ttyUSB0"),
+        ("motors = sangaboard /dev/ttyAMA0", "sangaboard:/dev/ttyAMA0"),
+        (
+            "motors = grbl:/dev/serial/by-id/usb-1a86_USB2.0-Serial-if00",
+            "grbl:/dev/serial/by-id/usb-1a86_USB2.0-Serial-if00",
+        ),
+    ],
+)
+def test_the_motors_are_read_as_typed_in_each_format_and_survive_being_written(read, typed, meant, last_line):
+    reading = read(f"{typed}\n{last_line}".encode())
+    assert reading == read(format_settings(reading.settings)) == ParsedSettings(BoxSettings(motors=meant))
+    assert Board.named(meant).path.startswith("/dev/")
 
 
 def test_a_mistake_loses_no_other_line(read):

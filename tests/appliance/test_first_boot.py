@@ -39,6 +39,19 @@ def test_the_boot_partition_is_writable_only_while_there_is_something_to_write(b
     assert boot(box) == (settings, [])
 
 
+@pytest.mark.parametrize(
+    ("port", "match"), [("ttyACM0", 'KERNEL=="ttyACM0"'), ("serial/by-id/usb-Uno", 'SYMLINK=="serial/by-id/usb-Uno"')]
+)
+def test_the_daemon_is_given_the_named_port_and_none_until_one_is_named(box, port, match):
+    boot(box)
+    assert not box.motors_rule.exists() and not box.motors_option.exists()
+    (box.boot / FILE_NAME).write_text(f"motors = grbl:/dev/{port}")
+    settings, programs = boot(box)
+    assert box.motors_rule.read_text() == f'SUBSYSTEM=="tty", {match}, GROUP="smearbox", MODE="0660"\n'
+    assert box.motors_option.read_text() == f'MOTORS="--motors {settings.motors}"\n'
+    assert programs[-1].startswith("udevadm trigger")
+
+
 def test_only_root_can_read_a_password(box):
     (box.boot / FILE_NAME).write_text(
         "password = box-secret\nclinic wifi name = C\nclinic wifi password = clinic-secret"

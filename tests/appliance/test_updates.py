@@ -1,9 +1,12 @@
+import io
 import itertools
 import os
+import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -14,7 +17,7 @@ from boxes import KEY, Programs, flashed_box, helper_of, update_file
 from needs import need
 from smearbox.appliance.helper_client import Action, HelperError, ask_helper
 from smearbox.appliance.releases import Releases, UpdateOutcome
-from smearbox.appliance.update_file import LARGEST_UNPACKED_BYTES, UpdateError, sign_application, unpack_update
+from smearbox.appliance.update_file import LARGEST_BYTES, UpdateError, sign_application, unpack_update
 from smearbox.appliance.updater import Updater
 from smearbox.records.database import Database
 
@@ -47,9 +50,27 @@ def migrate_badly(layout):
         connection.executescript("DELETE FROM patients; PRAGMA user_version = 99")
 
 
+def unpack(update, folder):
+    unpack_update(io.BytesIO(update), KEY.public_key(), folder / "out")
+
+
+def needs(layout, *libraries):
+    described = layout.root / "application/smearbox-9.dist-info/METADATA"
+    described.parent.mkdir(parents=True, exist_ok=True)
+    described.write_text("".join(f"Requires-Dist: {library}\n" for library in ("click>=8.2", *libraries)))
+
+
+def brings(layout, name, version):
+    described = layout.root / f"application/{name}.dist-info/METADATA"
+    described.parent.mkdir(parents=True, exist_ok=True)
+    described.write_text(f"Name: {name}\nVersion: {version}\n")
+    (layout.root / f"application/{name}.py").write_text(version)
+    needs(layout, f"{name}=={version}")
+
+
 def install(layout, version, healthy=lambda: True, programs=None):
     with helper_of(layout, programs or Programs(), healthy) as ask:
-        ask(Action.UPDATE, update_file(layout.root, version))
+        ask(Action.UPDATE, io.BytesIO(update_file(layout.root, version)))
 
 
 def test_a_healthy_update_is_kept_and_the_one_before_it_removed(box):
@@ -87,7 +108,7 @@ def test_a_power_cut_at_any_step_leaves_one_whole_version_with_its_records(tmp_p
     install(box, "former = 1")
     for cut_at in itertools.count():  # noqa: B007 (sync reads it)
         syncs, releases = itertools.count(), Releases(box)
-        release = Updater(box, Programs()).unpack(update_file(tmp_path, "new = 1"))
+        release = Updater(box, Programs()).unpack(io.BytesIO(update_file(tmp_path, "new = 1")))
         before = running_version(box)
         try:
             with monkeypatch.context() as failing:
@@ -117,31 +138,62 @@ def test_no_changed_or_shortened_update_is_unpacked(tmp_path_factory, data):
     changed = update[:at] + bytes([update[at] ^ data.draw(st.integers(1, 255))]) + update[at + 1 :]
     for damaged in (changed, update[:at], update + b"\0"):
         with pytest.raises(UpdateError):
-            unpack_update(damaged, KEY.public_key(), folder / "out")
+            unpack(damaged, folder)
     assert not (folder / "out").exists()
 
 
-def test_a_signed_file_without_the_application_or_past_the_limit_is_refused(tmp_path):
+def test_a_signed_file_without_the_application_or_past_the_limit_is_refused(tmp_path, monkeypatch):
     with pytest.raises(UpdateError, match="not a smearbox update"):
-        unpack_update(sign_application(tmp_path, KEY), KEY.public_key(), tmp_path / "out")
+        unpack(sign_application(tmp_path, KEY), tmp_path)
+    monkeypatch.setattr("smearbox.appliance.update_file.LARGEST_UNPACKED_BYTES", 10_000)
     with pytest.raises(UpdateError, match="too large"):
-        unpack_update(update_file(tmp_path, "#" * (LARGEST_UNPACKED_BYTES + 1)), KEY.public_key(), tmp_path / "out")
+        unpack(update_file(tmp_path, "#" * 10_001), tmp_path)
+    unpack(update_file(tmp_path, "#" * 10_000), tmp_path)
 
 
-@pytest.mark.parametrize("library", ["no-such-library", "flask>=999.1"])
-def test_an_update_that_needs_a_library_which_the_card_lacks_is_refused_before_anything_stops(box, library):
-    described = box.root / "application/smearbox-9.dist-info/METADATA"
-    described.parent.mkdir(parents=True)
-    described.write_text(f"Requires-Dist: click>=8.2\nRequires-Dist: {library}\n")
+def test_an_endless_upload_is_refused_with_its_cause_and_leaves_nothing(box):
+    with (
+        helper_of(box, Programs()) as ask,
+        Path("/dev/zero").open("rb") as zeros,
+        pytest.raises(HelperError, match="large"),
+    ):
+        ask(Action.UPDATE, zeros)
+    assert [path.name for path in box.updates.iterdir()] == ["lock"]
+
+
+@pytest.mark.parametrize("free_bytes", [[LARGEST_BYTES - 1], [LARGEST_BYTES, 10]])
+def test_a_full_card_refuses_an_update_before_anything_stops(box, monkeypatch, free_bytes):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free_bytes.pop(0)))
     programs = Programs()
-    with pytest.raises(HelperError, match="flash the new image"):
+    with pytest.raises(HelperError, match="too little room"):
+        install(box, "version = 1", programs=programs)
+    assert not programs.calls and not list(box.updates.glob("release-*"))
+
+
+@pytest.mark.parametrize("library", ["new_library", "flask"])
+def test_an_update_brings_its_libraries_and_they_go_back_with_it(box, library):
+    for version, healthy in (("0.1", True), ("0.2", False)):
+        brings(box, library, version)
+        install(box, version, lambda healthy=healthy: healthy)
+        assert (box.updates / f"current/{library}.py").read_text() == running_version(box) == "0.1"
+
+
+@pytest.mark.parametrize(
+    ("library", "advice"),
+    [("no-such-library", "flash the new image"), ("numpy>=999.1", "flash the new image"), ("flask==0.1", "older than")],
+)
+def test_an_update_that_counts_on_a_library_which_the_card_lacks_is_refused_before_anything_stops(box, library, advice):
+    needs(box, library)
+    programs = Programs()
+    with pytest.raises(HelperError, match=advice):
         install(box, "1", programs=programs)
-    assert not programs.calls and running_version(box) == "flashed"
+    assert not programs.calls and running_version(box) == "flashed" and not list(box.updates.glob("release-*"))
 
 
-def test_the_first_releases_own_code_refuses_an_update_and_says_what_to_do(tmp_path):
+@pytest.mark.parametrize("commit", ["98c2bea", "dba924b"])
+def test_an_earlier_releases_own_code_refuses_an_update_and_says_what_to_do(tmp_path, commit):
     shown = subprocess.run(
-        ["git", "show", "98c2bea:device/smearbox/appliance/update_file.py"],
+        ["git", "show", f"{commit}:device/smearbox/appliance/update_file.py"],
         cwd=Path(__file__).parent,
         capture_output=True,
     )
@@ -152,7 +204,7 @@ def test_the_first_releases_own_code_refuses_an_update_and_says_what_to_do(tmp_p
         released["unpack_update"](update_file(tmp_path), KEY.public_key(), tmp_path / "out")
     older = released["sign_application"](tmp_path / "application", KEY)
     with pytest.raises(UpdateError, match="older than the box's card"):
-        unpack_update(older, KEY.public_key(), tmp_path / "out")
+        unpack(older, tmp_path)
     assert not (tmp_path / "out").exists()
 
 

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from smearbox.hardware import ribbon
 from smearbox.hardware.camera import CameraError, CameraFault
 from smearbox.hardware.exposure import Exposure
 from smearbox.hardware.ribbon import RibbonSensor, ribbon_camera_numbers
@@ -40,10 +41,12 @@ class FakePicamera2:
         path, model = os.environ.get(TUNING_VARIABLE), self.camera_properties["Model"]
         self.tuning = json.loads(Path(path).read_text()) if path else self.load_tuning_file(f"{model}.json")
 
-    def load_tuning_file(self, name):
+    def load_tuning_file(self, name, dir=None):
+        self.tuning_folder = dir
         if name.endswith("_scientific.json") and name != "imx477_scientific.json":
             raise RuntimeError("Tuning file not found")
-        algorithms = [{"rpi.alsc": {"n_iter": 100}}, {"rpi.contrast": {"gamma_curve": [0, 0]}}, {"rpi.ccm": name}]
+        shading = {"n_iter": 100, "luminance_lut": [2.9, 1.0]}
+        algorithms = [{"rpi.alsc": shading}, {"rpi.contrast": {"gamma_curve": [0, 0]}}, {"rpi.ccm": name}]
         return {"version": 2.0, "algorithms": algorithms}
 
     def global_camera_info(self):
@@ -129,18 +132,38 @@ def test_exposure_and_colour_are_locked_with_the_controls_that_this_libcamera_ha
 
 
 @pytest.mark.parametrize(
-    ("model", "start"), [("imx477", "imx477_scientific.json"), ("imx708_wide", "imx708_wide.json")]
+    ("model", "start", "shading"),
+    [
+        ("imx477", "imx477_scientific.json", []),
+        ("imx708_wide", "imx708_wide.json", [{"rpi.alsc": {"n_iter": 0, "luminance_lut": [2.9, 1.0]}}]),
+    ],
 )
-def test_nothing_adapts_to_the_picture_and_that_outlasts_a_reopening(attach, model, start):
+def test_nothing_adapts_to_the_picture_and_that_outlasts_a_reopening(attach, model, start, shading):
     camera = attach(model=model, controls=(*OLDER_CONTROLS, "NoiseReductionMode"))
     for _ in range(2):
         sensor = RibbonSensor(ribbon_camera_numbers()[0])
         assert camera.tuning["algorithms"] == [
+            *shading,
             {"rpi.contrast": {"gamma_curve": [0, 0], "ce_enable": 0}},
             {"rpi.ccm": start},
         ]
         assert camera.controls["NoiseReductionMode"] == 0
         sensor.close()
+
+
+@pytest.mark.parametrize(("chip", "folder"), [("bcm2711", "vc4"), ("bcm2712", "pisp")])
+def test_the_device_tree_says_which_boards_files_libcamera_gets(attach, monkeypatch, tmp_path, chip, folder):
+    (tmp_path / "compatible").write_text(f"raspberrypi,model-b\0brcm,{chip}\0")
+    pipeline = tmp_path / f"pipeline/rpi/{folder}/rpi_apps.yaml"
+    pipeline.parent.mkdir(parents=True)
+    pipeline.touch()
+    monkeypatch.setattr(ribbon, "_DEVICE_TREE", tmp_path)
+    monkeypatch.setattr(ribbon, "_LIBCAMERA", tmp_path)
+    monkeypatch.setattr(os, "environ", {})
+    camera = attach()
+    RibbonSensor(ribbon_camera_numbers()[0])
+    assert camera.tuning_folder == str(tmp_path / "ipa/rpi" / folder)
+    assert os.environ["LIBCAMERA_RPI_CONFIG_FILE"] == str(pipeline)
 
 
 def test_frames_exposed_before_a_change_are_passed_over(attach):

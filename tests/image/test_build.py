@@ -1,19 +1,21 @@
+import io
+import re
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from image_builder import system
+from image_builder import system, update
 from image_builder.archives import Archive, Archives
 from image_builder.base import cached
 from image_builder.boot_test import steps
 from image_builder.image import check_machine
-from image_builder.libraries import copy_application
+from image_builder.libraries import PROJECT, locked_wheels
 from image_builder.profiles import PROFILES
 from image_builder.signing import load_key, make_key_if_missing
 from image_builder.tools import BuildError
 
-from smearbox.appliance.update_file import LARGEST_BYTES, sign_application, unpack_update
+from smearbox.appliance.update_file import unpack_update
 
 DEBIAN, RASPBERRY_PI = Archive("copy:///debian", Path("debian.gpg")), Archive("copy:///pi", Path("pi.gpg"))
 
@@ -70,12 +72,32 @@ def test_the_signing_key_is_private_and_made_once(tmp_path):
 
 def test_an_update_of_this_checkout_is_within_the_boxs_limits_and_has_both_models(tmp_path):
     key = Ed25519PrivateKey.generate()
-    copy_application(tmp_path / "application", "7.0")
-    update = sign_application(tmp_path / "application", key)
-    unpack_update(update, key.public_key(), tmp_path / "box")
-    assert len(update) < LARGEST_BYTES / 2
+    unpack_update(io.BytesIO(update.build_update(key, {})), key.public_key(), tmp_path / "box")
     assert {"thick.zip", "thin.zip"} <= {path.name for path in (tmp_path / "box/smearbox/models").iterdir()}
-    assert "Version: 7.0" in (tmp_path / "box/smearbox-7.0.dist-info/METADATA").read_text()
+    assert {"LICENSE", "NOTICE"} <= {path.name for path in tmp_path.glob("box/smearbox-*.dist-info/*")}
+
+
+def test_an_update_brings_what_the_first_card_lacks_and_names_the_rest(tmp_path, monkeypatch):
+    brought = []
+    monkeypatch.setattr(update, "install_wheels", lambda entries, folder: brought.extend(entries))
+    update.gather_update(tmp_path, {"pyserial==3.5": "same", "flask==9.0": "newer", "new==1.0": "new"}, "7.0")
+    described = (tmp_path / "smearbox-7.0.dist-info/METADATA").read_text().splitlines()
+    assert brought == ["newer", "new"]
+    assert {"Version: 7.0", "Requires-Dist: pyserial==3.5", "Requires-Dist: new==1.0"} <= set(described)
+
+
+def test_a_box_gets_each_locked_wheel_by_its_hash_but_for_the_systems_numpy_and_those_for_windows():
+    wheels = {wheel.partition("==")[0]: entry for wheel, entry in locked_wheels().items()}
+    assert locked_names() - wheels.keys() == {"numpy", "colorama"}
+    assert all("--hash=sha256:" in entry for entry in wheels.values())
+
+
+def test_the_notice_names_every_library():
+    assert locked_names() <= set(re.findall(r"[\w-]+", (PROJECT / "NOTICE").read_text()))
+
+
+def locked_names():
+    return set(re.findall(r"(?m)^([\w-]+)==", (PROJECT / "requirements/box.txt").read_text()))
 
 
 def test_a_step_that_meets_the_unforeseen_fails_alone_and_leaves_its_log(tmp_path, monkeypatch, capsys):

@@ -49,7 +49,7 @@ def test_the_units_run_modules_that_exist_and_give_serve_options_that_it_has():
     modules = re.findall(r" -m (\S+)", "".join(UNITS.values()))
     assert len(modules) == 4 and all(map(find_spec, modules))
     source = re.findall(r'SOURCE=(.*)"', UNITS["smearbox.service"])[0]
-    command = shlex.split(setting("smearbox.service", "ExecStart")[0].replace("$SOURCE", source))
+    command = shlex.split(setting("smearbox.service", "ExecStart")[0].replace("$SOURCE $MOTORS", source))
     options = serve.make_context("serve", command[command.index("serve") + 1 :]).params
     assert (options["appliance"], options["camera"], options["data_dir"]) == (True, "auto", BoxLayout().records)
 
@@ -57,6 +57,8 @@ def test_the_units_run_modules_that_exist_and_give_serve_options_that_it_has():
 def test_the_units_and_the_code_name_the_same_places(root):
     layout = BoxLayout()
     assert setting("smearbox.service", "ReadWritePaths") == [str(layout.records)]
+    assert setting("smearbox.service", "ExecPaths") == [str(layout.updates)]
+    assert setting("smearbox.service", "EnvironmentFile") == [str(layout.motors_option)]
     assert setting("smearbox.service", "RuntimeDirectory") == [layout.clock_mark.parent.name]
     assert setting("smearbox-helper.socket", "ListenStream") == [str(layout.helper_socket)]
     assert f"Address={HOTSPOT_ADDRESS}/24" in (root / "etc/systemd/network/10-hotspot.network").read_text()

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from smearbox.appliance import wifi
 from smearbox.appliance.layout import DAEMON_USER, BoxLayout
+from smearbox.appliance.motor_port import grant_motor_port
 from smearbox.appliance.provisioning.boot_file import (
     FILE_NAME,
     ParsedSettings,
@@ -52,6 +53,8 @@ def apply_settings(layout: BoxLayout, run: Run) -> None:
     layout.this_boot.mkdir(parents=True, exist_ok=True)
     wifi.configure(layout, settings)
     layout.public_settings.write_bytes(format_settings(settings.without_secrets()))
+    if settings.motors:
+        _attempt("hand over the motors' port", partial(grant_motor_port, layout, settings.motors, run))
 
 
 def _completed(reading: ParsedSettings, former: BoxSettings) -> BoxSettings:

@@ -10,14 +10,15 @@ import logging
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import BinaryIO
+from tempfile import TemporaryFile
+from typing import IO, BinaryIO
 
 from smearbox.appliance.helper_client import Action, HelperError
 from smearbox.appliance.layout import BoxLayout
 from smearbox.appliance.provisioning.box_settings import checked_changes
 from smearbox.appliance.releases import Releases
 from smearbox.appliance.system import Run, run
-from smearbox.appliance.update_file import LARGEST_BYTES, UpdateError
+from smearbox.appliance.update_file import LARGEST_BYTES, TOO_LARGE, UpdateError, require_room
 from smearbox.appliance.updater import Updater
 from smearbox.errors import SmearboxError
 from smearbox.records.durable import write_durably
@@ -54,17 +55,26 @@ def _accept(request: BinaryIO, layout: BoxLayout, run: Run, updater: Updater, he
                 "systemd-run", "--on-active=3", "--timer-property=AccuracySec=1", "systemctl", "poweroff"
             )
         case Action.UPDATE:
-            update = request.read(LARGEST_BYTES + 1)
-            if len(update) > LARGEST_BYTES:
-                raise UpdateError(N_("This update is too large for the box."))
             _lock_updates(layout, held)
-            release = updater.unpack(update)
+            # On the card, where memory is spared and the daemon cannot change it once it is verified.
+            with TemporaryFile(dir=layout.updates) as update:
+                _receive(request, update, layout)
+                release = updater.unpack(update)
             return lambda: updater.switch_to(release)
         case Action.SETTINGS:
             _keep_for_next_start(layout, request.read(_LARGEST_SETTINGS_BYTES))
             return lambda: None
         case _:
             raise HelperError("The helper has no such action.")
+
+
+def _receive(request: BinaryIO, update: IO[bytes], layout: BoxLayout) -> None:
+    require_room(layout.updates, LARGEST_BYTES)
+    while piece := request.read(2**20):
+        update.write(piece)
+        if update.tell() > LARGEST_BYTES:
+            raise UpdateError(TOO_LARGE)
+    update.seek(0)
 
 
 def _keep_for_next_start(layout: BoxLayout, content: bytes) -> None:

@@ -72,6 +72,14 @@ class BoxLayout:
         return self.root / "run/systemd/network/10-clinic-wifi.network.d/address.conf"
 
     @property
+    def motors_option(self) -> Path:
+        return self.this_boot / "motors.env"
+
+    @property
+    def motors_rule(self) -> Path:
+        return self.root / "run/udev/rules.d/71-smearbox-motors.rules"
+
+    @property
     def clock_mark(self) -> Path:
         """The mark that the clock was set, in RAM: it outlasts a restart of the daemon and not a power cut."""
         return self.root / "run/smearbox/clock.json"

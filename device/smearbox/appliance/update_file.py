@@ -1,10 +1,18 @@
-"""An update file: a header, an Ed25519 signature, and a zip of the application. Nothing unsigned is ever parsed."""
+"""An update file: a header, an Ed25519 signature, and a zip of the application with any libraries that it brings.
 
+What is signed is the header and the zip's SHA-256, so that a box never holds the file in memory. Nothing unsigned is
+ever parsed.
+"""
+
+import hashlib
 import io
 import re
+import shutil
+import sys
 import zipfile
 from importlib import metadata
 from pathlib import Path
+from typing import IO
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
@@ -12,14 +20,19 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from smearbox.errors import SmearboxError
 from smearbox.translations import N_
 
-LARGEST_BYTES = 32 * 1024 * 1024
-LARGEST_UNPACKED_BYTES = 128 * 1024 * 1024
+# All the libraries together are about two thirds of each. An upload lies twice in a 1 GB board's memory on its way.
+LARGEST_BYTES = 160 * 2**20
+LARGEST_UNPACKED_BYTES = 512 * 2**20
+TOO_LARGE = N_("This update is too large for the box.")
 
 _KIND = b"smearbox update, format "
-# The helper, the units and the libraries are never updated. Raise the format when the application needs a newer helper
-# or unit, and cards with the old ones refuse it. Format 2 names the libraries that it needs.
-_HEADER = _KIND + b"2\n"
-_REQUIREMENT = re.compile(r"^Requires-Dist: ([\w.-]+)(?:>=([\d.]+))?", re.MULTILINE)
+# The helper, the units, Python and NumPy are never updated. Raise the format when the application needs a newer helper,
+# unit or Python, and cards with the old ones refuse it.
+_HEADER = _KIND + b"3\n"
+_OLDER_HEADERS = (_KIND + b"1\n", _KIND + b"2\n")
+_REQUIREMENT = re.compile(r"^Requires-Dist: ([\w.-]+)(?:(>=|==)([\w.]+))?", re.MULTILINE)
+_NOT_AN_UPDATE = N_("This file is not a smearbox update.")
+_OLDER_THAN_CARD = N_("This update is older than the box's card.")
 _NEEDS_NEW_CARD = N_("This update is for a newer card. Make a backup, and flash the new image.")
 _SIGNATURE_BYTES = 64
 
@@ -34,46 +47,62 @@ def sign_application(application: Path, key: Ed25519PrivateKey) -> bytes:
         for path in sorted(application.rglob("*")):
             if path.is_file() and "__pycache__" not in path.parts:
                 archive.write(path, path.relative_to(application))
-    return _HEADER + key.sign(_HEADER + packed.getvalue()) + packed.getvalue()
+    packed.seek(0)
+    return _HEADER + key.sign(_what_is_signed(packed)) + packed.getvalue()
 
 
-def unpack_update(update: bytes, key: Ed25519PublicKey, folder: Path) -> None:
+def unpack_update(update: IO[bytes], key: Ed25519PublicKey, folder: Path) -> None:
+    """Fill `folder`, which the caller removes after a refusal."""
     with _open_verified(update, key) as archive:
-        if sum(member.file_size for member in archive.infolist()) > LARGEST_UNPACKED_BYTES:
-            raise UpdateError(N_("This update is too large for the box."))
+        unpacked_bytes = sum(member.file_size for member in archive.infolist())
+        if unpacked_bytes > LARGEST_UNPACKED_BYTES:
+            raise UpdateError(TOO_LARGE)
         # Python would pass over a folder without the package, and the former version would seem to be the update.
         if "smearbox/__init__.py" not in archive.namelist():
-            raise UpdateError(N_("This file is not a smearbox update."))
-        described = [name for name in archive.namelist() if name.endswith(".dist-info/METADATA")]
-        needed = _REQUIREMENT.findall("\n".join(archive.read(name).decode() for name in described))
-        # A library that is imported on first use would pass the trial, and fail in the middle of a clinic's day.
-        if not all(_has_library(name, oldest) for name, oldest in needed):
-            raise UpdateError(_NEEDS_NEW_CARD)
+            raise UpdateError(_NOT_AN_UPDATE)
+        bytecode_bytes = sum(member.file_size for member in archive.infolist() if member.filename.endswith(".py"))
+        require_room(folder.parent, unpacked_bytes + bytecode_bytes)
         archive.extractall(folder)
+    # A library that is imported on first use would pass the trial, and fail in the middle of a clinic's day.
+    for described in folder.glob("smearbox-*.dist-info/METADATA"):
+        for name, relation, wanted in _REQUIREMENT.findall(described.read_text(encoding="utf-8")):
+            _require_library(name, wanted, folder, exactly=relation == "==")
 
 
-def _has_library(name: str, oldest: str) -> bool:
-    try:
-        return _release(metadata.version(name)) >= _release(oldest)
-    except metadata.PackageNotFoundError:
-        return False
+def require_room(folder: Path, needed_bytes: int) -> None:
+    if shutil.disk_usage(folder).free < needed_bytes:
+        raise UpdateError(N_("The card has too little room for this update. Make a backup, and move to a larger card."))
+
+
+def _require_library(name: str, wanted: str, folder: Path, *, exactly: bool) -> None:
+    """The daemon will look in the update first, and then on the card, where this program's own libraries are."""
+    found = next(iter(metadata.distributions(name=name, path=[str(folder), *sys.path])), None)
+    if not found or _release(found.version) < _release(wanted):
+        raise UpdateError(_NEEDS_NEW_CARD)
+    if exactly and _release(found.version) != _release(wanted):
+        raise UpdateError(_OLDER_THAN_CARD)
 
 
 def _release(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", version)]
 
 
-def _open_verified(update: bytes, key: Ed25519PublicKey) -> zipfile.ZipFile:
-    if not update.startswith(_KIND):
-        raise UpdateError(N_("This file is not a smearbox update."))
-    if update.startswith(_KIND + b"1\n"):
-        raise UpdateError(N_("This update is older than the box's card."))
-    if not update.startswith(_HEADER):
-        raise UpdateError(_NEEDS_NEW_CARD)
-    signed = update.removeprefix(_HEADER)
-    signature, packed = signed[:_SIGNATURE_BYTES], signed[_SIGNATURE_BYTES:]
+def _open_verified(update: IO[bytes], key: Ed25519PublicKey) -> zipfile.ZipFile:
+    header = update.read(len(_HEADER))
+    if not header.startswith(_KIND):
+        raise UpdateError(_NOT_AN_UPDATE)
+    if header != _HEADER:
+        raise UpdateError(_OLDER_THAN_CARD if header in _OLDER_HEADERS else _NEEDS_NEW_CARD)
+    signature = update.read(_SIGNATURE_BYTES)
     try:
-        key.verify(signature, _HEADER + packed)
+        key.verify(signature, _what_is_signed(update))
     except InvalidSignature:
         raise UpdateError(N_("This update is damaged, or was not signed by whoever made this box's card.")) from None
-    return zipfile.ZipFile(io.BytesIO(packed))
+    return zipfile.ZipFile(update)  # A zip is read from its end, so what comes before it does no harm.
+
+
+def _what_is_signed(packed: IO[bytes]) -> bytes:
+    digest = hashlib.sha256()
+    while piece := packed.read(2**20):
+        digest.update(piece)
+    return _HEADER + digest.digest()

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from typing import IO
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
@@ -52,7 +53,7 @@ class Updater:
         self._probation_s = probation_s
         self._longest_wait_s = longest_wait_s
 
-    def unpack(self, update: bytes) -> Path:
+    def unpack(self, update: IO[bytes]) -> Path:
         """Verify an update and unpack it, beside the running application."""
         key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(self._layout.update_key.read_text()))
         release = self._releases.new_folder()

@@ -27,6 +27,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--clinic-wifi-name", help="Join the clinic's own Wi-Fi whenever it is there.")
 @click.option("--clinic-wifi-password")
 @click.option("--clinic-wifi-address", help="A free address on the clinic's Wi-Fi, such as 192.168.1.50.")
+@click.option("--motors", help="A motorised stage's board and port, such as grbl:/dev/ttyUSB0.")
 @click.option("--controls", type=_FILE, help="With SHEET: a sheet of control slides and their known results.")
 @click.option("--box", help="With SHEET: the box or clinic that CARD is for.")
 @click.option(

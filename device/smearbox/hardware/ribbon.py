@@ -23,9 +23,14 @@ FULL_VIEW_MODES = {
     "imx708": (2304, 1296),
     "ov5647": (1296, 972),
 }
-# These correct the shading and the colour fringes of a lens that is not there, and the first adapts to each picture.
+# The HQ and Global Shutter cameras have a C-mount, and go on a microscope with no lens. The others keep theirs.
+_WITHOUT_LENS = ("imx477", "imx296")
+# These correct a lens's shading and its colour fringes.
 _LENS_ALGORITHMS = {"rpi.alsc", "rpi.cac"}
 _TUNING_VARIABLE = "LIBCAMERA_RPI_TUNING_FILE"
+_PIPELINE_VARIABLE = "LIBCAMERA_RPI_CONFIG_FILE"
+_LIBCAMERA = Path("/usr/share/libcamera")
+_DEVICE_TREE = Path("/sys/firmware/devicetree/base")
 _LONGEST_EXPOSURE_US = 30_000
 _FRAME_US = (33_333, 100_000)
 _FRAMES_TO_APPLY = 8
@@ -37,6 +42,9 @@ _MANUAL_MODE = 1
 
 def ribbon_camera_numbers() -> list[int]:
     """picamera2's numbers for the attached ribbon cameras. There are none where it is not installed."""
+    # Or the import would set it by its own guess, and with the wrong file libcamera finds no camera.
+    if (pipeline := _LIBCAMERA / "pipeline/rpi" / _image_processor() / "rpi_apps.yaml").exists():
+        os.environ.setdefault(_PIPELINE_VARIABLE, str(pipeline))
     try:
         from picamera2 import Picamera2
     except ImportError:
@@ -44,16 +52,29 @@ def ribbon_camera_numbers() -> list[int]:
     return [number for number, info in enumerate(Picamera2.global_camera_info()) if "usb" not in info["Id"]]
 
 
+def _image_processor() -> str:
+    """libcamera's name for this board's image processor.
+
+    picamera2 looks for a Pi 5's driver once, at import, and early in a boot that may not be loaded yet.
+    """
+    compatible = _DEVICE_TREE / "compatible"
+    return "pisp" if compatible.exists() and b"brcm,bcm2712" in compatible.read_bytes() else "vc4"
+
+
 def _steady_tuning(model: str) -> dict[str, Any]:
     """libcamera's tuning for a sensor, without what goes on adapting once exposure and white balance are locked."""
     from picamera2 import Picamera2
 
+    folder = str(_LIBCAMERA / "ipa/rpi" / _image_processor())
     try:
-        tuning: dict[str, Any] = Picamera2.load_tuning_file(f"{model}_scientific.json")
+        tuning: dict[str, Any] = Picamera2.load_tuning_file(f"{model}_scientific.json", dir=folder)
     except RuntimeError:
-        tuning = Picamera2.load_tuning_file(f"{model}.json")
-    tuning["algorithms"] = [algorithm for algorithm in tuning["algorithms"] if _LENS_ALGORITHMS.isdisjoint(algorithm)]
+        tuning = Picamera2.load_tuning_file(f"{model}.json", dir=folder)
+    if model.startswith(_WITHOUT_LENS):
+        tuning["algorithms"] = [each for each in tuning["algorithms"] if _LENS_ALGORITHMS.isdisjoint(each)]
     for algorithm in tuning["algorithms"]:
+        if "rpi.alsc" in algorithm:
+            algorithm["rpi.alsc"]["n_iter"] = 0  # Only the measured table, and no tint fitted to each picture.
         if "rpi.contrast" in algorithm:
             algorithm["rpi.contrast"]["ce_enable"] = 0  # It would fit the tone curve to each picture's histogram.
     return tuning

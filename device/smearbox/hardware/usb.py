@@ -15,6 +15,8 @@ VIDEO_DEVICES = Path("/sys/class/video4linux")
 _BUFFERS = 2
 _MANUAL_EXPOSURE = 1  # V4L2_EXPOSURE_MANUAL
 _EXPOSURE_UNIT_US = 100
+# Between a halogen lamp and a white LED.
+_NEUTRAL_K = 4500
 _LARGER_THAN_ANY = (16384, 16384)
 _WIDEST_PX = 2600
 
@@ -69,6 +71,11 @@ class UsbSensor:
         return cast(Picture, picture)
 
     def expose(self, exposure: Exposure) -> None:
+        # A USB camera has no colour gains, only the lamp's temperature: a lower one gives less red and more blue.
+        # The driver keeps it within the camera's range.
+        self._video.set(
+            cv2.CAP_PROP_WB_TEMPERATURE, round(_NEUTRAL_K * (exposure.red_gain / exposure.blue_gain) ** 0.5)
+        )
         if self._manual:
             self._video.set(cv2.CAP_PROP_EXPOSURE, max(1, round(exposure.light_us / _EXPOSURE_UNIT_US)))
             self._exposure_ms = exposure.light_us / 1000

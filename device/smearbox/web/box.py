@@ -95,7 +95,7 @@ def set_clock() -> ResponseReturnValue:
 def update() -> ResponseReturnValue:
     upload = request.files.get("update")
     try:
-        _require_box().ask_helper(Action.UPDATE, upload.read() if upload else b"")
+        _require_box().ask_helper(Action.UPDATE, upload.stream if upload else b"")
     except HelperError as error:
         flash(gettext(str(error)), "bad")
         return redirect(url_for("box.status"))

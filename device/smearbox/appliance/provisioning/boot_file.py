@@ -38,6 +38,7 @@ _COMMENTS = {
     "clinic_wifi_name": "To join the clinic's own Wi-Fi instead. While that is away, the box offers its own.",
     "clinic_wifi_password": "The clinic's Wi-Fi must have a password.",
     "clinic_wifi_address": "A free address on the clinic's Wi-Fi, such as 192.168.1.50, where phones find the page.",
+    "motors": "Only with a motorised stage: its board and port, such as grbl:/dev/ttyUSB0 or sangaboard:/dev/ttyAMA0.",
 }
 _LINE = re.compile(r"(?P<key>[^=:]+)[=:](?P<value>.*)")
 _CONTROL_KEY = "control_slide"

@@ -1,6 +1,7 @@
 """The box's own settings, and the rule that each must meet."""
 
 import json
+import re
 import secrets
 import unicodedata
 from collections.abc import Callable, Mapping
@@ -20,6 +21,12 @@ _LONGEST_CLINIC = 100
 _IN_ENGLISH = {"french": "fr", "portuguese": "pt"}
 # Nothing that is misread from a label, and no change of case on a phone's keyboard: 12 of these hold 59 bits.
 _PLAIN_CHARACTERS = "abcdefghjkmnpqrstuvwxyz23456789"
+# Only the kinds of port that the daemon's unit allows. Root writes the match into a udev rule.
+_MOTORS = re.compile(
+    r"(?P<board>grbl|sangaboard)\s*[:\s]\s*(?:/?dev/)?"
+    r"(?:tty(?P<port>(?:usb|acm|ama)\d{1,3})|serial/by-id/(?P<id>\w[\w.:+=@-]{0,254}))",
+    re.IGNORECASE | re.ASCII,
+)
 CLINIC_WIFI_KEYS = ("clinic_wifi_name", "clinic_wifi_password", "clinic_wifi_address")
 
 
@@ -39,6 +46,7 @@ class BoxSettings:
     clinic_wifi_name: str = ""
     clinic_wifi_password: str = ""
     clinic_wifi_address: str = ""
+    motors: str = ""
     clinic: str = ""
     dhis2: tuple[tuple[str, str], ...] = ()
     control_slides: tuple["ControlSlide", ...] = ()
@@ -48,8 +56,8 @@ class BoxSettings:
         return replace(self, **values)  # type: ignore[arg-type]
 
     def machine_settings(self) -> dict[str, str]:
-        """The given settings of the Wi-Fi, the clock and the language. The clinic's Wi-Fi counts as one."""
-        keys = ("name", "password", "country", "time_zone", "language")
+        """The given settings of the Wi-Fi, clock, language and motors. The clinic's Wi-Fi counts as one."""
+        keys = ("name", "password", "country", "time_zone", "language", "motors")
         given = {key: getattr(self, key) for key in keys if getattr(self, key)}
         return given | {key: getattr(self, key) for key in CLINIC_WIFI_KEYS if self.clinic_wifi_name}
 
@@ -155,6 +163,16 @@ def _address(value: str) -> str:
         raise SettingError(N_("'%(value)s' is not an address such as 192.168.1.50."), value=value) from None
 
 
+def _motors(value: str) -> str:
+    if not (named := _MOTORS.fullmatch(value)):
+        raise SettingError(
+            N_("'%(value)s' is not a board and its port, such as grbl:/dev/ttyUSB0 or sangaboard:/dev/ttyAMA0."),
+            value=value,
+        )
+    device = f"tty{named['port'].upper()}" if named["port"] else f"serial/by-id/{named['id']}"
+    return f"{named['board'].lower()}:/dev/{device}"
+
+
 def _table(name: str) -> list[str]:
     return files("tzdata").joinpath(name).read_text(encoding="utf-8").splitlines()
 
@@ -170,4 +188,5 @@ RULES: dict[str, Callable[[str], str]] = {
     "clinic_wifi_name": _wifi_name,
     "clinic_wifi_password": _wifi_password,
     "clinic_wifi_address": _address,
+    "motors": _motors,
 }

@@ -28,6 +28,7 @@ _COLUMNS = {
     "clinic_wifi_name": ("clinic wifi",),
     "clinic_wifi_password": (),
     "clinic_wifi_address": (),
+    "motors": ("moteurs", "motores"),
     ORG_UNIT: ("org unit", "organisation unit", "organization unit", "dhis2 organisation unit"),
     _CONTROLS: ("controls",),
 }
