@@ -28,12 +28,14 @@ class ResumableForm(Form):
 
     def process(self, formdata: Any = None, *args: Any, **kwargs: Any) -> None:
         unsaved: MultiDict[str, str] = g.get("unsaved_answers", MultiDict())
-        super().process(unsaved if any(name in self for name in unsaved) else formdata, *args, **kwargs)
+        resumed = not g.get("answers_taken") and any(name in self for name in unsaved)
+        super().process(unsaved if resumed else formdata, *args, **kwargs)
 
 
 def take_unsaved_answers() -> MultiDict[str, str] | None:
     """The answers that the reader sent too late to this page, for a caller that fills in the form itself."""
-    return cast("MultiDict[str, str] | None", g.pop("unsaved_answers", None))
+    g.answers_taken = True
+    return cast("MultiDict[str, str] | None", g.get("unsaved_answers"))
 
 
 @dataclass(frozen=True)
