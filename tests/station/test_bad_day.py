@@ -160,6 +160,7 @@ class BadDay(RuleBasedStateMachine):
     @initialize()
     def open_the_clinic(self):
         self.start(0, fresh=True, kind="thick", insists=False)
+        self.phones[0].photos_page = 1, 1
         self.press_the_button(2)
         self.decide(1, fresh=True, choice=0, verdict="confirmed")
 
@@ -221,6 +222,12 @@ class BadDay(RuleBasedStateMachine):
         self.photos.append(gallery[choice % len(gallery)] if slips and gallery else photo_of(patient, choice))
         phone.send_photo(slide, self.photos[-1])
 
+    @rule(number=PHONE, choice=CHOICE)
+    def photograph_two_slides_and_slip(self, number, choice):
+        self.send_a_photo(number, choice, fresh=True, slips=False)
+        self.start(number, fresh=True, kind="photos", insists=True)
+        self.send_a_photo(number, -1, fresh=True, slips=True)
+
     @rule()
     def import_a_days_folder(self):
         """Each day's first slide has the same folder name, and the same empty file beside its picture."""
@@ -228,7 +235,7 @@ class BadDay(RuleBasedStateMachine):
         patient = next(self.patients)
         (folder := Path(self.folder.name) / f"day {patient}" / "first").mkdir(parents=True)
         (folder / "empty.png").touch()
-        (folder / "1.png").write_bytes(photo_of(patient, 0))
+        (folder / "1.png").write_bytes(photo_of(patient, patient))
         options = "--film", "thick", "--um-per-px", str(UM_PER_PX), "--data-dir", self.folder.name
         assert "first" in CliRunner().invoke(main, ["import", str(folder), *options], catch_exceptions=False).stdout
 
