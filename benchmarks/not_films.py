@@ -51,11 +51,11 @@ def page(ink: str, seed: int = 0) -> Picture:
     return as_jpeg(noisy((photo * np.linspace(0.7, 1, 640)[:, None]).astype(np.uint8), 3, seed))
 
 
-def dusty(picture: Picture, um_per_px: float, specks: int = 12, seed: int = 0) -> Picture:
-    """The same violet specks, of a parasite's size, at the same places on the sensor."""
+def dusty(picture: Picture, um_per_px: float, specks: int = 12, seed: int = 0, *, radius_um: float = 1.0) -> Picture:
+    """The same violet specks, from half of `radius_um` up to it, at the same places on the sensor."""
     rng = np.random.default_rng(seed)
     shadow = np.zeros(picture.shape[:2], np.float32)
     for x, y in rng.uniform(0.08, 0.92, (specks, 2)) * shadow.shape[::-1]:
-        cv2.circle(shadow, (round(x), round(y)), round(rng.uniform(0.5, 1.0) / um_per_px), (1,), -1)
+        cv2.circle(shadow, (round(x), round(y)), round(rng.uniform(0.5, 1.0) * radius_um / um_per_px), (1,), -1)
     soft = cv2.GaussianBlur(shadow, (0, 0), 0.2 / um_per_px)
     return (picture * (1 - soft[..., None] * np.array([0.35, 0.7, 0.45], np.float32))).astype(np.uint8)

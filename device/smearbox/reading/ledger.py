@@ -67,6 +67,10 @@ class Ledger:
             found = seen.detection
             suspect = Suspect(suspect_id, found.score, near_miss=self.misses(seen), other_species=found.other_species)
             self.add_sight(field_id, seen.key, suspect)
+        for key, shared in reading.same_dust.items():
+            if sight := self._sights.pop(key, None):
+                self._withdraw(*sight)
+                self.add_sight(sight[0], shared, sight[1])
         return kept
 
     def misses(self, seen: Sighting) -> bool:

@@ -73,7 +73,8 @@ class Reading:
 
     A used frame has the `state` that `SlideReader.restore` needs, and the slide's `wrong_scale` once it is committed.
     `proposals` are its fresh sightings of parasites, however low their final scores, and are the ledger's to settle.
-    `cues` tell the quality of its film.
+    `cues` tell the quality of its film. `same_dust` gives the sights of one speck on the camera, in this field or
+    earlier ones, a key to share in place of their own.
     """
 
     reason: Reason | None = None
@@ -87,6 +88,7 @@ class Reading:
     wrong_scale: float | None = None
     proposals: tuple[Sighting, ...] = field(default=(), repr=False)
     cues: Cues = field(default_factory=dict, repr=False)
+    same_dust: Mapping[int, int] = field(default_factory=dict, repr=False)
 
     @property
     def used(self) -> bool:

@@ -1,8 +1,8 @@
 """The one loop over picture and video files, and the scanner that counts them without storing anything."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 from smearbox.exam.tally import Tally
@@ -35,6 +35,7 @@ class ScannedField:
     suspects: Sequence[Sighting] = ()
     ms: float = 0.0
     problem: str = ""
+    same_dust: Mapping[int, int] = field(default_factory=dict)
 
     @property
     def lacks_scale(self) -> bool:
@@ -73,7 +74,7 @@ def _scan(scale_of: Callable[[Frame], float | None], count: Count, frame: Frame)
     if reading.reason is Reason.TOO_LARGE:
         problem = f"{frame.source} would show more film than a microscope can, at {um_per_px:g} um per pixel."
         return ScannedField(frame, um_per_px, reading.reason, problem=f"{problem} Check the scale.")
-    return ScannedField(frame, um_per_px, reading.reason, reading.sightings, suspects, ms)
+    return ScannedField(frame, um_per_px, reading.reason, reading.sightings, suspects, ms, same_dust=reading.same_dust)
 
 
 class Scanner:

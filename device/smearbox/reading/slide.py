@@ -1,20 +1,21 @@
 """Read one film of a slide, frame by frame, so that each piece of film and each object counts once."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from smearbox.exam.performance import Performance
-from smearbox.exam.terms import REFERENCE_CELL, STANDARD_FIELD_MM2, Label
+from smearbox.exam.terms import REFERENCE_CELL, STANDARD_FIELD_MM2, Film, Label
 from smearbox.reading.gates import FilmGate, Ruling
 from smearbox.reading.outcome import UNTRACKED, Hint, Reading, Sighting, Stopwatch, listed_from
 from smearbox.reading.registration.coverage import Coverage
 from smearbox.reading.registration.coverage_map import CoverageMap
 from smearbox.reading.registration.field_state import FieldState, Link, Zoom
 from smearbox.reading.registration.tracking import Position, Tracker
+from smearbox.reading.same_dust import SameDust
 from smearbox.reading.sightings import CLEARLY_BETTER, as_detections, as_objects, first_score, sight
 from smearbox.reading.sweep import Strip, Sweep, mask_of, once_each, whole_frame
 from smearbox.vision.calibration import Calibration, CalibrationError, OpticsCorrection
@@ -92,6 +93,7 @@ class SlideReader:
         self._strong_from = _strong_from(self._card.performance)
         self._camera_dust, self._other_dust = dust or DustWatch(), DustWatch()
         self._dust = self._camera_dust
+        self._same_dust = SameDust()
         self._unobserved_px = np.zeros(2)
         self._coverage = Coverage()
         self._tracker = Tracker(self._coverage)
@@ -304,7 +306,19 @@ class SlideReader:
             state=self._pending[0],
             wrong_scale=ruling.wrong_scale,
             proposals=proposals,
+            same_dust=self._repeats_of_dust(frame, sighted.sightings),
         )
+
+    def _repeats_of_dust(self, frame: _LaidFrame, sightings: Sequence[Sighting]) -> dict[int, int]:
+        # A thin film's suspect has its red cell's box, which does not tell where in the cell the parasite is.
+        if self._card.film is Film.THIN:
+            return {}
+        first_new, threshold = self._coverage.next_key, self._card.performance.threshold
+        parasites = [seen for seen in sightings if seen.detection.label is Label.PARASITE]
+        suspects = (seen for seen in parasites if seen.key >= first_new and seen.detection.score >= threshold)
+        self._same_dust.note(self.fields, frame.texture, frame.zoom, suspects)
+        self._same_dust.forget(seen.key for seen in parasites if seen.key < first_new)
+        return self._same_dust.shared_keys(self._dust.mask(frame.texture))
 
     def _listed(self, followed: Iterable[Sighting], detections: Iterable[Detection]) -> tuple[Sighting, ...]:
         listed = [seen for seen in followed if seen.detection.score >= self._listed_from[seen.detection.label]]

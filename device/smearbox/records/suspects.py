@@ -74,6 +74,15 @@ def add_suspect(
     return int(suspect_id)
 
 
+def change_key(connection: sqlite3.Connection, slide_id: int, object_key: int, new_key: int) -> None:
+    """Make the sights of one object sights of another."""
+    connection.execute(
+        """UPDATE suspects SET object_key = ?
+           WHERE object_key = ? AND field_id IN (SELECT id FROM fields WHERE slide_id = ?)""",
+        (new_key, object_key, slide_id),
+    )
+
+
 def keep_look(connection: sqlite3.Connection, suspect_id: int, bundle_sha256: str, look: Look | None) -> None:
     """Keep what a bundle's two networks made of a suspect, to learn from. A bundle with one network gives no look."""
     if look:

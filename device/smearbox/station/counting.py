@@ -16,7 +16,7 @@ from smearbox.records.examinations import find_examination
 from smearbox.records.fields import NewField, add_field, traces_of
 from smearbox.records.pictures import Pictures, encode
 from smearbox.records.slides import Slide, find_slide
-from smearbox.records.suspects import add_suspect, keep_look, retire_object_keys, suspects_of
+from smearbox.records.suspects import add_suspect, change_key, keep_look, retire_object_keys, suspects_of
 from smearbox.station.case import AssessedSlide, load_ledger
 from smearbox.station.models.detectors import Models
 from smearbox.station.refusals import Refusal, RefusedError, found
@@ -160,6 +160,8 @@ class SlideCounter:
                 suspect, near_miss = _zoomed(seen.detection, zoom), self._ledger.misses(seen)
                 ids.append(add_suspect(connection, field_id, suspect, seen.key, near_miss=near_miss))
                 keep_look(connection, ids[-1], self.slide.base_sha256, suspect.look)
+            for key, shared in reading.same_dust.items():
+                change_key(connection, self.slide.id, key, shared)
         return field_id, ids
 
     def _as_other_object(self, seen: Sighting) -> Detection | None:

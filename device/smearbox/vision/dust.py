@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from functools import reduce
 from typing import cast
 
 import cv2
@@ -15,6 +16,7 @@ _LEAST_SIGHTINGS = 3
 _FALSE_DUST = 0.02
 _SPECK_DEPTH = 10
 _HALO = np.ones((5, 5), np.uint8)
+_REACH, _WIDEST = np.ones((9, 9), np.uint8), np.ones((13, 13), np.uint8)
 _RING = cast(Grey, cv2.circle(np.zeros((9, 9), np.uint8), (4, 4), 4, (1,)))
 
 
@@ -23,6 +25,7 @@ class DustWatch:
 
     def __init__(self) -> None:
         self._specks: deque[Grey] = deque()
+        self._views: deque[Grey] = deque(maxlen=_VIEWS_KEPT)
         self._sightings: Grey = np.zeros((0, 0), np.uint8)
         self._dust: Grey | None = None
 
@@ -30,18 +33,27 @@ class DustWatch:
         """Take in a frame whose film has moved since the last one."""
         if self._sightings.shape != texture.coarse.shape:
             self._specks.clear()
+            self._views.clear()
             self._sightings = np.zeros_like(texture.coarse)
         if len(self._specks) == _VIEWS_KEPT:
             self._sightings -= self._specks.popleft()
         depth = cv2.subtract(cv2.erode(texture.coarse, _RING), texture.coarse)
         self._specks.append((depth > _SPECK_DEPTH).view(np.uint8))
         self._sightings += self._specks[-1]
+        self._views.append(texture.coarse)
         dust = cv2.inRange(self._sightings, (self._sightings_needed(self._sightings),), (255,))
-        self._dust = cast(Grey, cv2.dilate(dust, _HALO)) if cv2.countNonZero(dust) else None
+        self._dust = self._shadow_of(dust) if cv2.countNonZero(dust) else None
 
     def mask(self, texture: Texture) -> Grey | None:
         """Where a frame's coarse texture is under dust, or None for a clean sensor."""
         return self._dust if self._dust is not None and self._dust.shape == texture.coarse.shape else None
+
+    def _shadow_of(self, middles: cv2.typing.MatLike) -> Grey:
+        """The specks with these middles. A large one reaches as far as the picture is dark in every view."""
+        lightest = reduce(np.maximum, self._views)
+        dark = cv2.inRange(cv2.morphologyEx(lightest, cv2.MORPH_BLACKHAT, _WIDEST), (2 * _SPECK_DEPTH,), (255,))
+        large = cv2.dilate(cv2.bitwise_and(dark, cv2.dilate(middles, _REACH)), np.ones((3, 3), np.uint8))
+        return cast(Grey, cv2.bitwise_or(cv2.dilate(middles, _HALO), large))
 
     def _sightings_needed(self, sightings: Grey) -> int:
         """A number of sightings that the film's own specks, at the density seen, hardly ever reach."""

@@ -40,6 +40,9 @@ class BestSheet:
             found = seen.detection
             if seen.key not in self._tiles or found.score > self._tiles[seen.key].score:
                 self._tiles[seen.key] = _SheetTile(found.score, field.frame.name, _cut_out(picture, found, um_per_px))
+        for key, shared in field.same_dust.items():
+            if tile := self._tiles.pop(key, None):
+                self._tiles[shared] = max(tile, self._tiles.get(shared, tile), key=lambda each: each.score)
         self._tiles = dict(sorted(self._tiles.items(), key=lambda item: -item[1].score)[: self.size])
 
     def picture(self, title: str) -> Picture:
