@@ -2,6 +2,7 @@ import gzip
 import io
 import itertools
 import json
+import operator
 import os
 import shutil
 import signal
@@ -64,6 +65,14 @@ def restore(folder, backup):
         return restoration
 
 
+def as_on_the_other_box(folder):
+    """The backup's contents, with its ids moved past both registers' 3 slides, 3 fields and 4 suspects."""
+    rows, pictures = contents(folder)
+    for table, shifts in {"slides": (3,), "fields": (3, 3), "traces": (3,), "suspects": (4, 3)}.items():
+        rows[table] = [(*map(operator.add, row, shifts), *row[len(shifts) :]) for row in rows[table]]
+    return rows, pictures
+
+
 def lets_in(database, name, pin):
     with database.read() as connection:
         return pin_is_right(connection, name, pin)
@@ -103,7 +112,7 @@ def test_the_replaced_register_is_kept_and_its_serial_numbers_are_not_given_out_
     before = contents(other_box)
     (replaced,) = restore(other_box, backup).replaced_registers().values()
     assert contents(replaced) == before
-    assert contents(other_box) == contents(database.path.parent)
+    assert contents(other_box) == as_on_the_other_box(database.path.parent)
     assert set(Pictures(other_box).names()) == set(contents(other_box)[1])
     with closing(Database(other_box)) as restored:
         assert enter(restored, "next") == 4
@@ -226,7 +235,7 @@ def restore_until_killed(folder, backup, last_line):
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_kill_9_at_any_step_leaves_the_old_register_or_the_new(backup, database, other_box, tmp_path):
-    old, new = contents(other_box), contents(database.path.parent)
+    old, new = contents(other_box), as_on_the_other_box(database.path.parent)
     database.close()
     switched = []
     for last_line in itertools.count(0, 5):
