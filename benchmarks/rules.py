@@ -13,13 +13,14 @@ from statistics import median
 import click
 import numpy as np
 
+from advised_reader import KnownFields, ReadFilm, read_as_advised
 from promises import Promise, promises_table
 from smearbox.cli.markdown import markdown_table
 from smearbox.exam.advice import Step
-from smearbox.exam.assessment import Assessment, Conclusion, assess, conclude
+from smearbox.exam.assessment import Assessment, Conclusion, conclude
 from smearbox.exam.findings import Finding
 from smearbox.exam.performance import Performance
-from smearbox.exam.tally import FieldCount, Suspect, Tally, Verdict
+from smearbox.exam.tally import FieldCount, Suspect
 from smearbox.exam.terms import STANDARD_FIELD_MM2, Film
 from smearbox.exam.thresholds import DEFAULTS
 from smearbox.vision.bundle import load_bundle, shipped_path
@@ -34,7 +35,7 @@ LEAST_COVERAGE, MOST_MISSED = 0.90, 0.05
 EARLY_FROM_PER_UL, EARLY_STANDARD_FIELDS, LEAST_EARLY = 2_000, 10, 0.95
 MOST_INTERRUPTED, MOST_VISITS = 0.05, 3
 # Healthy slides with this many times the bundle's false suspects.
-DIRT = (1, 1.5, 2, 4)
+DIRT = (1, 2, 4, 8)
 
 
 @dataclass(frozen=True)
@@ -68,76 +69,39 @@ class Examined:
         return density is not None and density.low_per_ul <= self.patient.per_ul <= density.high_per_ul
 
 
-class FilmReading:
-    """One film, read a standard field at a time, by someone who does just what the box advises."""
+def drawn_fields(film: Film, performance: Performance, patient: Patient, rng: np.random.Generator) -> KnownFields:
+    """One film, a standard field at a time."""
+    slide_rng = np.random.default_rng([patient.slide, list(Film).index(film)])
+    cells = patient.white_cells_per_field if film is Film.THICK else RED_CELLS_PER_STANDARD_FIELD
+    # How many of each kind of suspect score between one point of the curve and the next.
+    points = [point for point in performance.curve if point.score >= performance.threshold]
+    edges = np.array([point.score for point in points] + [1.0])
+    parasites = cells * patient.per_ul / DEFAULTS.cells_per_ul(film)
+    found = -np.diff([point.sensitivity for point in points] + [0]) * parasites
+    false = -np.diff([point.false_per_mm2 for point in points] + [0]) * patient.dirt * STANDARD_FIELD_MM2
 
-    def __init__(self, film: Film, performance: Performance, patient: Patient, rng: np.random.Generator) -> None:
-        self._film, self._performance, self._rng = film, performance, rng
-        self._slide_rng = np.random.default_rng([patient.slide, list(Film).index(film)])
-        self._cells = patient.white_cells_per_field if film is Film.THICK else RED_CELLS_PER_STANDARD_FIELD
-        self._parasites = self._cells * patient.per_ul / DEFAULTS.cells_per_ul(film)
-        self._fields: list[FieldCount] = []
-        self._real: set[int] = set()
-        self.decisions = 0
-        self.visits: list[int] = []
-
-        # How many of each kind of suspect score between one point of the curve and the next.
-        points = [point for point in performance.curve if point.score >= performance.threshold]
-        self._edges = np.array([point.score for point in points] + [1.0])
-        self._found_share = -np.diff([point.sensitivity for point in points] + [0])
-        false_per_mm2 = -np.diff([point.false_per_mm2 for point in points] + [0])
-        self._false_per_field = patient.dirt * false_per_mm2 * STANDARD_FIELD_MM2
-
-    def finish(self) -> Assessment:
-        tally = None
-        while True:
-            tally = Tally(self._film, self._performance, tuple(self._fields)).following(tally)
-            now = assess(tally)
-            if not now.enough:
-                self._read_field()
-            elif now.advice.step is Step.REVIEW:
-                self._decide(now.best)
-            elif now.advice.step is Step.REVIEW_SAMPLE:
-                self._decide(now.sample)
-            else:
-                return now
-
-    def _read_field(self) -> None:
-        real = self._suspects(self._found_share * self._parasites, self._rng)
-        self._real.update(suspect.id for suspect in real)
-        found_cells = self._cells * self._performance.cell_sensitivity / self._performance.cell_precision
-        false = self._suspects(self._false_per_field, self._slide_rng)
-        self._fields.append(FieldCount(STANDARD_FIELD_MM2, self._slide_rng.poisson(found_cells), real + false))
-
-    def _suspects(self, expected: np.ndarray, rng: np.random.Generator) -> tuple[Suspect, ...]:
+    def suspects(expected: np.ndarray, rng: np.random.Generator) -> tuple[Suspect, ...]:
         bands = np.repeat(np.arange(len(expected)), rng.poisson(expected))
-        scores = rng.uniform(self._edges[bands], self._edges[bands + 1])
+        scores = rng.uniform(edges[bands], edges[bands + 1])
         return tuple(map(Suspect, rng.integers(2**62, size=len(bands)).tolist(), scores.tolist()))
 
-    def _decide(self, shown: Iterable[Suspect]) -> None:
-        verdicts = {
-            suspect.id: Verdict.CONFIRMED if suspect.id in self._real else Verdict.REJECTED
-            for suspect in shown
-            if suspect.verdict is None
-        }
-        self.decisions += len(verdicts)
-        # The best suspects and the sample are one visit, if no film is read between them.
-        if len(self._fields) not in self.visits:
-            self.visits.append(len(self._fields))
-        for index, field in enumerate(self._fields):
-            if any(suspect.id in verdicts for suspect in field.suspects):
-                decided = tuple(replace(s, verdict=verdicts[s.id]) if s.id in verdicts else s for s in field.suspects)
-                self._fields[index] = replace(field, suspects=decided)
+    while True:
+        real, others = suspects(found, rng), suspects(false, slide_rng)
+        counted = slide_rng.poisson(cells * performance.cell_sensitivity / performance.cell_precision)
+        yield FieldCount(STANDARD_FIELD_MM2, counted, real + others), [suspect.id for suspect in real]
 
 
 def examine(patient: Patient, performances: Mapping[Film, Performance], rng: np.random.Generator) -> Examined:
-    readings = {film: FilmReading(film, performances[film], patient, rng) for film in Film}
-    films = [readings[Film.THICK].finish()]
-    if films[0].advice.step is Step.COUNT_ON_THIN:
-        films.append(readings[Film.THIN].finish())
-    decisions = sum(reading.decisions for reading in readings.values())
-    visits = tuple(visit for reading in readings.values() for visit in reading.visits)
-    return Examined(patient, films[0], conclude(films), decisions, visits)
+    def read(film: Film) -> ReadFilm:
+        return read_as_advised(film, performances[film], drawn_fields(film, performances[film], patient, rng))
+
+    films = [read(Film.THICK)]
+    if films[0].assessment.advice.step is Step.COUNT_ON_THIN:
+        films.append(read(Film.THIN))
+    decisions = sum(len(film.tally.decided) for film in films)
+    # The best suspects and the sample are one visit, if no film is read between them.
+    visits = tuple(at for film in films for at in sorted({round(review.standard_fields) for review in film.reviews}))
+    return Examined(patient, films[0].assessment, conclude(film.assessment for film in films), decisions, visits)
 
 
 def examine_many(

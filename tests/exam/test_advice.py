@@ -1,7 +1,7 @@
 """When the reader is sent to the review, over many drawn slides and for models whose scores lie differently."""
 
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 import pytest
@@ -78,17 +78,17 @@ def test_the_advice_does_not_swing_while_a_reader_presses_on(seed):
         film = replace(film, fields=[*film.fields, FieldCount(STANDARD_FIELD_MM2 / 4, 3, (*true, *false))])
         while (now := assess(film)).advice.step in (Step.REVIEW, Step.REVIEW_SAMPLE):
             steps.append("review")
-            shown = now.best if now.advice.step is Step.REVIEW else now.sample
-            film = decide(film, shown, lambda suspect: CONFIRMED if suspect.id in real else REJECTED)
+            film = decide(film, now.wanted, lambda suspect: CONFIRMED if suspect.id in real else REJECTED)
         steps.append("count" if not now.enough else "sign")
     runs = [step for step, _ in groupby(steps)]
     assert runs.count("review") <= 3
-    assert "count" not in runs[runs.index("sign") :]
+    assert ("sign", "count") not in pairwise(runs)
 
 
 def test_a_sample_is_drawn_again_once_the_suspects_have_doubled():
     film = tally(suspects(300), cells=500)
-    film = decide(film, film.sample(24), lambda _: CONFIRMED)
+    film = decide(film, film.best(1), lambda _: CONFIRMED)
+    film = decide(film, assess(film).sample, lambda _: CONFIRMED)
 
     def after(more):
         return assess(replace(film, fields=[*film.fields, FieldCount(0.5, 500, suspects(more, first_id=300))]))
@@ -99,7 +99,8 @@ def test_a_sample_is_drawn_again_once_the_suspects_have_doubled():
 
 def test_a_doubt_in_the_sample_keeps_the_density_provisional():
     film = tally(suspects(300), cells=500)
-    first, *rest = film.sample(24)
+    film = decide(film, film.best(1), lambda _: CONFIRMED)
+    *rest, first = assess(film).sample
     film = decide(decide(film, rest, lambda _: CONFIRMED), [first], lambda _: UNSURE)
     assert (assess(film).advice.step, assess(film).final_density) == (Step.SETTLE_UNSURE, None)
     settled = assess(decide(film, [first], lambda _: CONFIRMED))

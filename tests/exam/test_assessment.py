@@ -32,15 +32,16 @@ CROWDED = thick(suspects(1000, CONFIRMED), cells=200, standard_fields=15)
 @pytest.mark.parametrize(
     ("film", "finding", "step", "numbers"),
     [
-        (Tally(Film.THICK, FALLIBLE), "incomplete", Step.KEEP_GOING, {"percent": 0}),
-        (thick(suspects(90), standard_fields=38), "needs-review", Step.KEEP_GOING, {"percent": 38}),
-        (thick(standard_fields=99.9), "incomplete", Step.KEEP_GOING, {"percent": 99}),
+        (Tally(Film.THICK, FALLIBLE), "incomplete", Step.KEEP_GOING, {}),
+        (thick(suspects(90, score=0.6), standard_fields=38), "needs-review", Step.KEEP_GOING, {}),
+        (thick(standard_fields=99.9), "incomplete", Step.KEEP_GOING, {}),
         (thick(suspects(200, score=0.7)), "needs-review", Step.REVIEW, {"suspects": 24}),
         (NEGATIVE, "none-seen", Step.SIGN_NEGATIVE, {"limit": 40}),
         (thick(), "none-seen", Step.SIGN_NEGATIVE, {"limit": 25}),
         (thick(suspects(2, UNSURE)), "needs-review", Step.SETTLE_UNSURE, {"suspects": 2}),
         (thick(cells=0), "incomplete", Step.READ_BY_EYE, {}),
-        (thick(cells=200), "incomplete", Step.LOWER_LIMIT, {"limit": 150, "percent": 64}),
+        (thick(cells=200), "incomplete", Step.KEEP_GOING, {}),
+        (thick(cells=4, standard_fields=4), "incomplete", Step.MOVE_TO_THICKER, {}),
         (reject_best(thick(suspects(200, score=0.95))), "incomplete", Step.READ_BY_EYE, {}),
         (thick(suspects(300), cells=205, standard_fields=17), "needs-review", Step.REVIEW, {"suspects": 24}),
         (thick(suspects(200), cells=40, standard_fields=3), "needs-review", Step.REVIEW, {"suspects": 24}),
@@ -59,7 +60,7 @@ CROWDED = thick(suspects(1000, CONFIRMED), cells=200, standard_fields=15)
 def test_finding_and_next_step(film, finding, step, numbers):
     assessment = assess(film)
     assert (assessment.finding, assessment.advice.step, assessment.advice.numbers) == (finding, step, numbers)
-    assert assessment.enough is (step not in (Step.KEEP_GOING, Step.LOWER_LIMIT, Step.COUNT_CELLS))
+    assert assessment.enough is (step not in (Step.KEEP_GOING, Step.MOVE_TO_THICKER, Step.COUNT_CELLS))
 
 
 def test_500_white_cells_never_permit_a_negative():
@@ -98,7 +99,7 @@ def test_a_dirty_slide_is_not_sent_to_review_again_after_each_field():
 
 
 def test_thresholds_are_settings():
-    assert assess(NEGATIVE, Thresholds(negative_standard_fields=200)).advice.numbers == {"percent": 50}
+    assert assess(NEGATIVE, Thresholds(negative_standard_fields=200)).progress == pytest.approx(0.5)
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -87,21 +88,27 @@ def test_best_first_decisions_do_not_stand_for_the_weaker_suspects():
     film = tally(suspects(400), cells=500)
     film = decide(film, film.best(24), lambda _: CONFIRMED)
     assert assess(film).density.provisional
-    film = decide(film, film.sample(24), lambda s: CONFIRMED if s.id < 24 else REJECTED)
-    assert assess(film).density.parasites == 24
+    film = decide(film, assess(film).sample, lambda s: CONFIRMED if s.id < 24 else REJECTED)
+    assert 24 <= assess(film).density.parasites <= 26
     assert not assess(film).density.provisional
 
 
-@pytest.mark.parametrize(("among_best", "parasites"), [(0, 1), (2, 10), (24, 65)])
-def test_a_light_infection_that_the_sample_missed_is_not_read_low(among_best, parasites):
-    # A fifth of all parasites score as high as the best. But one hit in this sample would only stand for 28 suspects.
-    marked = Suspect(1000, 0.0, verdict=CONFIRMED, marked=True)
-    found = suspects(24, score=0.9, first_id=2000) + suspects(672, score=0.6)
-    film = tally([*found, marked], cells=1400, standard_fields=100, performance=FALLIBLE)
-    film = decide(
-        film, film.best(24) + film.sample(24), lambda s: CONFIRMED if 0 <= s.id - 2000 < among_best else REJECTED
-    )
-    assert assess(film).density.parasites == pytest.approx(parasites, rel=0.05)
+@pytest.mark.parametrize(("parasites", "least_within"), [(30, 0.4), (120, 0.55), (400, 0.7)])
+def test_parasites_among_many_false_suspects_are_counted_from_three_screens(parasites, least_within):
+    # A random 24 of these would hold no parasite of the lightest infection three times in five.
+    rng, ratios, held = np.random.default_rng(parasites), [], []
+    for _ in range(40):
+        odds = np.exp([*rng.normal(3.3, 2.2, parasites), *rng.exponential(1, 1400)])
+        found = list(map(Suspect, rng.integers(2**62, size=len(odds)).tolist(), (odds / (1 + odds)).tolist()))
+        real, film = {suspect.id for suspect in found[:parasites]}, tally(found, cells=500, standard_fields=140)
+        for _ in ("best", "sample"):
+            film = decide(film, assess(film).wanted, lambda s, real=real: CONFIRMED if s.id in real else REJECTED)
+        density = assess(film).final_density
+        ratios.append(density.parasites / parasites)
+        held.append(density.low_per_ul <= 16 * parasites <= density.high_per_ul)
+    assert np.median(ratios) == pytest.approx(1, abs=0.2)
+    assert np.mean(np.abs(np.subtract(ratios, 1)) <= 0.25) >= least_within
+    assert np.mean(held) >= 0.9
 
 
 def test_before_the_sample_high_scores_outweigh_the_usual_false_rate():

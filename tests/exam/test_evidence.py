@@ -63,7 +63,7 @@ UNREAD = st.sampled_from([0, 0, 0, 2])
 
 def evidence_of(counted, unread=0):
     doubts = sum(suspect.verdict is Verdict.UNSURE for film in counted for suspect in film.suspects)
-    return Evidence([assess(film) for film in counted], unsure=doubts, unread_files=unread)
+    return Evidence([assess(film) for film in counted], unsure=doubts, unread_files=unread, excuses_check=True)
 
 
 @settings(derandomize=True, deadline=None, max_examples=1000)

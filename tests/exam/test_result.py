@@ -33,7 +33,7 @@ GAMETOCYTE = suspects(1, CONFIRMED, score=0.99, first_id=9000, stage=LifeStage.G
 
 
 def objections(result, films):
-    return hold_against(result, Evidence(films)).objections
+    return hold_against(result, Evidence(films, excuses_check=True)).objections
 
 
 def queries(result, films, **more):
@@ -59,6 +59,16 @@ FILMS += [[COUNTED, COUNTED_THIN], [COUNTED, UNFINISHED_THIN], [UNFINISHED, COUN
 @pytest.mark.parametrize("result", [NEGATIVE, POSITIVE, SEXUAL, INVALID])
 def test_the_readers_eye_outranks_any_finding(result):
     assert {objections(result, films) for films in FILMS} == {()}
+
+
+@pytest.mark.parametrize(("result", "found"), [(NEGATIVE, ()), (SEXUAL, GAMETOCYTE)])
+@pytest.mark.parametrize("own_parasites", [0, 29, 30])
+@pytest.mark.parametrize("method", Method)
+def test_the_box_alone_clears_nobody_until_it_is_checked_on_thirty_own_parasites(method, own_parasites, result, found):
+    film = assess(tally(found, cells=1200, standard_fields=100, own_scores=[1.0] * own_parasites))
+    refused = method is Method.BOX and own_parasites < 30
+    objected = hold_against(replace(result, method=method), Evidence([film])).objections
+    assert objected == (Objection.LIMIT_UNCHECKED,) * refused
 
 
 @pytest.mark.parametrize("film", [NONE_SEEN, UNREVIEWED, TOO_LITTLE, COUNTED])

@@ -63,7 +63,10 @@ def daemon(
     _share_one_heap()
     database, pictures = Database(data_dir, unfit=lambda: host.storage_fault(data_dir)), Pictures(data_dir)
     station_settings = StationSettings(
-        thresholds=settings.thresholds, long_pause_s=settings.long_pause_minutes * 60, simulated=microscope.simulated
+        thresholds=settings.thresholds,
+        long_pause_s=settings.long_pause_minutes * 60,
+        simulated=microscope.simulated,
+        demo=demo,
     )
     # One core is left to the camera and the pages.
     threads = settings.threads or max(1, min(os.cpu_count() or 1, 4) - 1)

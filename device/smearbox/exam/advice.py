@@ -5,29 +5,40 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from smearbox.exam.density import cells_to_count, is_crowded, may_be_crowded
+from smearbox.exam.density import cells_to_count, is_crowded, may_be_crowded, suspects_for_density
 from smearbox.exam.film_quality import Hindrance, latest_hindrance, main_hindrance
-from smearbox.exam.findings import has_negative_area
 from smearbox.exam.intervals import chance_of_at_least, poisson
-from smearbox.exam.limit import detection_limit_per_ul, is_low_enough, standard_fields_for_limit, stated_limit
-from smearbox.exam.sample import sample_in_force
+from smearbox.exam.limit import detection_limit_per_ul, stated_limit
+from smearbox.exam.plan import (
+    SWEEP_S_PER_STANDARD_FIELD,
+    Plan,
+    has_most_area,
+    has_negative_area,
+    is_sparse,
+    plan_for,
+    review_that_ends_the_search,
+    screens,
+)
 from smearbox.exam.tally import Tally, Verdict, unreviewed, unsure
-from smearbox.exam.terms import Film
+from smearbox.exam.terms import STANDARD_FIELD_MM2, Film
 from smearbox.exam.thresholds import Thresholds
 
 # A look is asked for early when a healthy film would give such suspects this seldom, even one that is this many times
-# as dirty as the film that the model was measured on.
-HEALTHY_CHANCE = 0.01
-DIRT_ALLOWANCE = 2
+# as dirty as the film that the model was measured on. The allowance is wide, since the test is made again at every
+# field and every score, and deposit comes in patches.
+HEALTHY_CHANCE = 0.05
+DIRT_ALLOWANCE = 4
 # One or two high-scoring suspects turn up on too many healthy films, whatever the model.
 FEWEST_STANDING_OUT = 3
+# The film is enough when the limit says so, and not when the plan does.
+_NEARLY = 0.99
 
 
 class Step(StrEnum):
     """A step that the box can advise, with the numbers that it carries."""
 
-    KEEP_GOING = "keep-going"  # percent
-    LOWER_LIMIT = "lower-limit"  # limit, percent
+    KEEP_GOING = "keep-going"
+    MOVE_TO_THICKER = "move-to-thicker"
     POOR_FILM = "poor-film"
     COUNT_CELLS = "count-cells"  # cells, target
     REVIEW = "review"  # suspects
@@ -44,11 +55,22 @@ class Step(StrEnum):
 
 
 @dataclass(frozen=True)
+class WorkLeft:
+    """What the plan still asks for: this much film, swept or as whole fields, and then a review."""
+
+    standard_fields: float
+    sweep_s: float
+    fields: int
+    suspects: int
+    screens: int
+
+
+@dataclass(frozen=True)
 class Advice:
     """The next step. `progress` is the share of the needed film that has been read.
 
     `early`: a review that comes before the search is over, because the suspects stand out.
-    `hindrance` is why this film gives no negative.
+    `hindrance` is why this film gives no negative. `left` is what the plan for a negative still asks for.
     """
 
     step: Step
@@ -56,6 +78,7 @@ class Advice:
     progress: float = 1.0
     early: bool = False
     hindrance: Hindrance | None = None
+    left: WorkLeft | None = None
 
 
 def advise(tally: Tally, thresholds: Thresholds) -> Advice:
@@ -64,7 +87,12 @@ def advise(tally: Tally, thresholds: Thresholds) -> Advice:
     if tally.asexual:
         return _measure(tally, thresholds)
     if tally.film is Film.THIN:
-        return _count_cells(tally, thresholds) or _review(tally, thresholds) or Advice(Step.READ_THICK)
+        if counting := _count_cells(tally, thresholds):
+            # A thin film is counted to its end whatever a review finds, so only a dangerous infection is worth a stop.
+            # Half of its infected cells may be missed, under a stain that the model does not know.
+            urgent = 2 * 100 * (len(tally.suspects) - tally.expected_false) >= thresholds.high_percent * tally.cells
+            return (urgent and _early_review(tally, thresholds)) or counting
+        return _review(tally, thresholds.review_size) or Advice(Step.READ_THICK)
     return _search(tally, thresholds)
 
 
@@ -75,8 +103,7 @@ def _measure(tally: Tally, thresholds: Thresholds) -> Advice:
     # The sample comes last, so that it is drawn from all the film. But it alone can say that a film is crowded.
     if not may_be_crowded(tally, thresholds) and (counting := _count_cells(tally, thresholds)):
         return counting
-    sample = sample_in_force(tally, thresholds)
-    if waiting := unreviewed(sample):
+    if waiting := unreviewed(suspects_for_density(tally, thresholds)):
         return Advice(Step.REVIEW_SAMPLE, {"suspects": waiting})
     if doubtful := unsure(tally.decided):
         return Advice(Step.SETTLE_UNSURE, {"suspects": doubtful})
@@ -87,33 +114,45 @@ def _measure(tally: Tally, thresholds: Thresholds) -> Advice:
 
 def _search(tally: Tally, thresholds: Thresholds) -> Advice:
     """A thick film with no asexual parasite confirmed. A healthy film's one review waits for its last field."""
-    if not has_negative_area(tally, thresholds):
-        if _looks_positive(tally, thresholds) and (review := _review(tally, thresholds)):
-            return replace(review, early=True)
-        progress = tally.standard_fields / thresholds.negative_standard_fields
-        if hindrance := latest_hindrance(tally):
-            return Advice(Step.POOR_FILM, progress=progress, hindrance=hindrance)
-        return Advice(Step.KEEP_GOING, {"percent": _percent(progress)}, progress)
-
-    limit = detection_limit_per_ul(tally, thresholds)
-    if limit is None:
-        return _review(tally, thresholds) or Advice(Step.READ_BY_EYE, hindrance=main_hindrance(tally))
-    limit_per_ul = stated_limit(limit)
-    if is_low_enough(limit, thresholds):
+    if reviewed := review_that_ends_the_search(tally, thresholds):
+        limit = stated_limit(detection_limit_per_ul(tally, thresholds, reviewed) or 0)
         step = Step.SIGN_GAMETOCYTES if tally.confirmed else Step.SIGN_NEGATIVE
-        return _review(tally, thresholds) or Advice(step, {"limit": limit_per_ul})
-    if needed := standard_fields_for_limit(tally, thresholds):
-        if _looks_positive(tally, thresholds) and (review := _review(tally, thresholds)):
-            return replace(review, early=True)
-        progress = tally.standard_fields / needed
-        if hindrance := latest_hindrance(tally):
-            return Advice(Step.POOR_FILM, progress=progress, hindrance=hindrance)
-        return Advice(Step.LOWER_LIMIT, {"limit": limit_per_ul, "percent": _percent(progress)}, progress)
-    return _review(tally, thresholds) or Advice(Step.READ_BY_EYE)
+        return _review(tally, reviewed) or Advice(step, {"limit": limit})
+
+    plan, hindrance = plan_for(tally, thresholds), latest_hindrance(tally)
+    # A fault that the reader has just put right may yet be outweighed by good film.
+    mended = main_hindrance(tally) and not hindrance and not has_negative_area(tally, thresholds)
+    if has_most_area(tally, thresholds) or (plan and plan.hopeless and not mended):
+        # One screen is still the quickest way to find an infection.
+        return _review(tally, thresholds.review_size) or Advice(Step.READ_BY_EYE, hindrance=main_hindrance(tally))
+    if review := _early_review(tally, thresholds):
+        return review
+    left = _work_left(plan, tally, thresholds) if plan and not plan.hopeless else None
+    in_all = tally.standard_fields + left.standard_fields if left else thresholds.most_standard_fields
+    progress = min(tally.standard_fields / in_all, _NEARLY)
+    if hindrance:
+        return Advice(Step.POOR_FILM, progress=progress, hindrance=hindrance)
+    return Advice(
+        Step.MOVE_TO_THICKER if is_sparse(tally, thresholds) else Step.KEEP_GOING, progress=progress, left=left
+    )
 
 
-def _looks_positive(tally: Tally, thresholds: Thresholds) -> bool:
-    return _has_suspects_that_stand_out(tally, thresholds) or _has_many_suspects(tally, thresholds)
+def _work_left(plan: Plan, tally: Tally, thresholds: Thresholds) -> WorkLeft:
+    standard_fields = plan.standard_fields_left(tally, thresholds)
+    whole_field = max(counted.area_mm2 for counted in tally.fields) / STANDARD_FIELD_MM2
+    return WorkLeft(
+        standard_fields,
+        sweep_s=standard_fields * SWEEP_S_PER_STANDARD_FIELD,
+        fields=max(math.ceil(standard_fields / whole_field), 1),
+        suspects=plan.suspects,
+        screens=screens(plan.suspects, thresholds),
+    )
+
+
+def _early_review(tally: Tally, thresholds: Thresholds) -> Advice | None:
+    looks_positive = _has_suspects_that_stand_out(tally, thresholds) or _has_many_suspects(tally, thresholds)
+    review = _review(tally, thresholds.review_size) if looks_positive else None
+    return review and replace(review, early=True)
 
 
 def _has_suspects_that_stand_out(tally: Tally, thresholds: Thresholds) -> bool:
@@ -148,19 +187,14 @@ def _count_cells(tally: Tally, thresholds: Thresholds) -> Advice | None:
     target = cells_to_count(tally, thresholds)
     if tally.cells >= target:
         return None
-    if tally.standard_fields >= thresholds.most_standard_fields:
+    if has_most_area(tally, thresholds):
         return Advice(Step.READ_BY_EYE)
     return Advice(Step.COUNT_CELLS, {"cells": tally.cells, "target": target}, tally.cells / target)
 
 
-def _review(tally: Tally, thresholds: Thresholds) -> Advice | None:
-    if waiting := unreviewed(tally.best(thresholds.review_size)):
+def _review(tally: Tally, suspects: int) -> Advice | None:
+    if waiting := unreviewed(tally.best(suspects)):
         return Advice(Step.REVIEW, {"suspects": waiting})
     if doubtful := unsure(tally.decided):
         return Advice(Step.SETTLE_UNSURE, {"suspects": doubtful})
     return None
-
-
-def _percent(progress: float) -> int:
-    # Rounded down: 100% is only shown when it is true.
-    return min(99, math.floor(round(100 * progress, 6)))

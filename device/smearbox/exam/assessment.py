@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from smearbox.exam.advice import Advice, advise
-from smearbox.exam.density import Density, corrected_density
+from smearbox.exam.advice import Advice, Step, advise
+from smearbox.exam.density import Density, corrected_density, suspects_for_density
 from smearbox.exam.film_quality import FilmFault, FilmQuality, film_quality, latest_faults
 from smearbox.exam.findings import Finding, finding, needs_review, rules_out_asexual
 from smearbox.exam.limit import detection_limit_per_ul
 from smearbox.exam.own_check import PARASITES_TO_CHECK
-from smearbox.exam.sample import sample_in_force
+from smearbox.exam.plan import suspects_to_review
 from smearbox.exam.species import unlike_falciparum
 from smearbox.exam.tally import Suspect, Tally
 from smearbox.exam.terms import STANDARD_FIELD_MM2, Film, LifeStage
@@ -18,8 +18,9 @@ from smearbox.exam.thresholds import DEFAULTS, Thresholds
 
 @dataclass(frozen=True, kw_only=True)
 class Assessment:
-    """`best` is the review grid, and `sample` what a positive's density rests on. `stages` are confirmed ones.
+    """`best` are the suspects that the search rests on, and `sample` those that a positive's density does.
 
+    `stages` are confirmed ones. `checked_on` of the clinic's own parasites have checked the sensitivity.
     `film_quality` is that of the whole film, and `latest_faults` are those of the last few fields.
     """
 
@@ -40,9 +41,18 @@ class Assessment:
     unlike_falciparum: bool
     needs_review: bool
     rules_out_asexual: bool
-    limit_checked: bool
+    checked_on: int
     film_quality: FilmQuality | None
     latest_faults: tuple[FilmFault, ...]
+
+    @property
+    def limit_checked(self) -> bool:
+        return self.checked_on >= PARASITES_TO_CHECK
+
+    @property
+    def wanted(self) -> tuple[Suspect, ...]:
+        """What the box wants reviewed now."""
+        return self.sample if self.advice.step is Step.REVIEW_SAMPLE else self.best
 
     @property
     def final_density(self) -> Density | None:
@@ -72,24 +82,25 @@ class Conclusion:
 
 def assess(tally: Tally, thresholds: Thresholds = DEFAULTS) -> Assessment:
     stages = [suspect.stage for suspect in tally.confirmed]
+    reviewed = suspects_to_review(tally, thresholds)
     return Assessment(
         film=tally.film,
         finding=finding(tally, thresholds),
         advice=advise(tally, thresholds),
         density=corrected_density(tally, thresholds),
-        detection_limit_per_ul=None if tally.asexual else detection_limit_per_ul(tally, thresholds),
+        detection_limit_per_ul=None if tally.asexual else detection_limit_per_ul(tally, thresholds, reviewed),
         area_mm2=tally.area_mm2,
         cells=tally.cells,
         suspects=len(tally.suspects),
         confirmed=len(tally.confirmed),
         gametocytes=stages.count(LifeStage.GAMETOCYTE),
         stages=tuple(stage for stage in LifeStage if stage in stages),
-        best=tally.best(thresholds.review_size),
-        sample=sample_in_force(tally, thresholds) if tally.asexual else (),
+        best=tally.best(reviewed),
+        sample=suspects_for_density(tally, thresholds) if tally.asexual else (),
         check_by_eye=0 < len(tally.confirmed) <= thresholds.few_confirmed,
         unlike_falciparum=unlike_falciparum(tally.asexual),
         needs_review=needs_review(tally, thresholds),
-        limit_checked=len(tally.own_scores) >= PARASITES_TO_CHECK,
+        checked_on=len(tally.own_scores),
         film_quality=film_quality(tally),
         latest_faults=latest_faults(tally),
         rules_out_asexual=rules_out_asexual(tally, thresholds),

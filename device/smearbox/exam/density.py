@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from smearbox.exam.intervals import Estimate, Z, poisson, product, share
-from smearbox.exam.sample import is_sample_settled, reviewed_sample
-from smearbox.exam.tally import Tally, Verdict, unsure
+from smearbox.exam.sample import is_settled, reviewed_sample, sample_in_force, strata_for
+from smearbox.exam.tally import Suspect, Tally, Verdict, unreviewed, unsure
 from smearbox.exam.terms import Film, LifeStage
 from smearbox.exam.thresholds import Thresholds
+from smearbox.exam.true_share import parasites_among_the_rest
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def corrected_density(tally: Tally, thresholds: Thresholds) -> Density | None:
         _chance_in(tally.cells).inverse(),
         film_error(tally),
     ).times(per_ul / tally.corrected_cells)
-    settled = is_sample_settled(tally, thresholds) and not unsure(tally.decided)
+    settled = is_settled(suspects_for_density(tally, thresholds)) and not unsure(tally.decided)
     # Whole numbers, as in a count by hand, so that the counts on a report give its density.
     parasites, cells = round(found.value / sensitivity), max(round(tally.corrected_cells), 1)
     return Density(
@@ -118,41 +119,43 @@ def film_error(tally: Tally) -> Estimate:
     return error.times(1 / error.value)
 
 
+def suspects_for_density(tally: Tally, thresholds: Thresholds) -> tuple[Suspect, ...]:
+    """What must be decided before the density is final, best first. The random sample alone tells a crowded film."""
+    sample = sample_in_force(tally, thresholds)
+    strata = () if may_be_crowded(tally, thresholds) else strata_for(sample, tally, thresholds)
+    return tuple(sorted((*sample, *strata), key=lambda suspect: -suspect.score))
+
+
 def true_suspects(tally: Tally, thresholds: Thresholds) -> Estimate:
     """How many of the suspects are asexual parasites.
 
-    The best ones, down to the first that is unreviewed, are simply known. Their share says nothing about the weaker
-    ones, which comes from the random sample.
+    The best ones, down to the first that is unreviewed, and those of the samples are known, and show how the share of
+    parasites falls with the rank. Other decisions may be the reader's pick of the obvious, and only set bounds.
     """
     total = len(tally.suspects)
     decided = [suspect for suspect in tally.decided if suspect.detected]
     least = sum(suspect.in_density for suspect in decided)
     most = total - sum(suspect.verdict is not Verdict.UNSURE and not suspect.in_density for suspect in decided)
 
-    known = {suspect.id: suspect for suspect in takewhile(lambda suspect: suspect.verdict, tally.suspects)}
-    sample = reviewed_sample(tally, thresholds)
-    drawn = sample.suspects if sample else ()
-    sure = [suspect for suspect in drawn if suspect.id not in known and suspect.verdict is not Verdict.UNSURE]
-    weaker = total - len(known)
-    among_known = sum(suspect.in_density for suspect in known.values())
-    if sure:
-        true_share = share(sum(suspect.in_density for suspect in sure), len(sure), weaker)
-        if not true_share.value:
-            # A light infection hides from so small a sample, though at less than one hit would have shown.
-            hidden = min(_true_below(tally, len(known), among_known) / weaker, 1 / len(sure), true_share.high)
-            true_share = replace(true_share, value=hidden)
+    known = {suspect.id for suspect in takewhile(lambda suspect: suspect.verdict, tally.suspects)}
+    if sample := reviewed_sample(tally, thresholds):
+        strata = strata_for(sample.suspects, tally, thresholds)
+        # Half a sample is the half that was easy to decide.
+        known |= {suspect.id for suspect in (*sample.suspects, *(() if unreviewed(strata) else strata))}
+    verdicts = {
+        rank: suspect.in_density
+        for rank, suspect in enumerate(tally.suspects)
+        if suspect.id in known and suspect.verdict is not Verdict.UNSURE
+    }
+    among_known, rest = sum(verdicts.values()), total - len(verdicts)
+    if sample and verdicts and rest:
+        others = parasites_among_the_rest(verdicts, total)
     else:
-        # Half a sample is the half that was easy to decide. Until it is whole, only the detector's record is a guide.
-        # The higher guess is the safer: it is not taken for a mild infection, and it brings the sample sooner.
-        guess = max(weaker - tally.expected_false, _true_by_scores(tally) - among_known, 0)
-        true_share = Estimate(min(guess / max(weaker, 1), 1.0), 0.0, 1.0)
-
-    doubtful = sum(suspect.verdict is Verdict.UNSURE for suspect in known.values())
-    among_weaker = true_share.times(weaker)
-    value, low, high = (
-        min(max(among_known + number, least), most)
-        for number in (among_weaker.value, among_weaker.low, among_weaker.high + doubtful)
-    )
+        # Until the sample is whole, only the detector's record is a guide. The higher guess is the safer: it is not
+        # taken for a mild infection, and it brings the sample sooner.
+        guess = max(rest - tally.expected_false, _true_by_scores(tally) - among_known, 0)
+        others = Estimate(min(guess, rest), 0, rest)
+    value, low, high = (min(max(among_known + n, least), most) for n in (others.value, others.low, others.high))
     return Estimate(value, low, high)
 
 
@@ -171,15 +174,14 @@ def cells_to_count(tally: Tally, thresholds: Thresholds) -> int:
         return thresholds.short_count_cells
     # Only a review changes the target. If later fields could, the advice would swing between the two.
     sample = reviewed_sample(tally, thresholds)
-    known = tally.first(max(fields, sample.fields if sample else 0))
-    parasites = suspects * true_suspects(known, thresholds).value / max(len(known.suspects), 1)
+    parasites = suspects * tally.of_first(max(fields, sample.fields if sample else 0), _true_share, thresholds)
     short = round(parasites) >= thresholds.short_count_parasites
     return thresholds.short_count_cells if short else thresholds.long_count_cells
 
 
 def is_crowded(tally: Tally, thresholds: Thresholds) -> bool:
     """Whether a thick film's parasites lie so close that they merge. Only the reviewed sample can say so."""
-    return may_be_crowded(tally, thresholds) and is_sample_settled(tally, thresholds)
+    return may_be_crowded(tally, thresholds) and is_settled(sample_in_force(tally, thresholds))
 
 
 def may_be_crowded(tally: Tally, thresholds: Thresholds) -> bool:
@@ -208,10 +210,8 @@ def _is_borne_out(tally: Tally, thresholds: Thresholds, parasites: float) -> boo
     return len(tally.asexual) >= enough or reviewed_sample(tally, thresholds) is not None
 
 
-def _true_below(tally: Tally, known: int, among_known: int) -> float:
-    """The weaker parasites that go with those among the `known` best, by the model's sensitivity at each score."""
-    reaching = tally.sensitivity_at(tally.suspects[known - 1].score) if known else 0.0
-    return among_known * (tally.sensitivity_at(tally.performance.threshold) / reaching - 1) if reaching else 0.0
+def _true_share(tally: Tally, thresholds: Thresholds) -> float:
+    return true_suspects(tally, thresholds).value / max(len(tally.suspects), 1)
 
 
 def _true_by_scores(tally: Tally) -> float:

@@ -14,12 +14,14 @@ class Evidence:
 
     `unsure` counts the suspects with a "?", and `unread_files` the photos and videos that signing would delete.
     `density_promised`: the result in force has a density, or its count is pending.
+    `excuses_check`: this is a demo, or the result in force already gives the box's word alone for the same outcome.
     """
 
     films: Sequence[Assessment] = ()
     unsure: int = 0
     unread_files: int = 0
     density_promised: bool = False
+    excuses_check: bool = False
     blood_count: Mapping[Film, float | None] = field(default_factory=dict)
     thresholds: Thresholds = DEFAULTS
 
@@ -43,6 +45,11 @@ class Evidence:
     def rules_out_asexual(self) -> bool:
         """Whether the thick film is free of asexual parasites, with none found or in doubt on the thin one."""
         return any(film.rules_out_asexual for film in self.films) and not self.asexual and not self.needs_review
+
+    @property
+    def may_clear_alone(self) -> bool:
+        """Whether the box's limit has been checked on this microscope, so that its word needs no reader's eye."""
+        return self.excuses_check or any(film.limit_checked for film in self.films if film.film is Film.THICK)
 
     def cells_per_ul(self, film: Film) -> float:
         return self.blood_count.get(film) or self.thresholds.cells_per_ul(film)

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from smearbox.exam.limit import detection_limit_per_ul, is_low_enough
+from smearbox.exam.plan import review_that_ends_the_search, suspects_to_review
 from smearbox.exam.tally import Tally, unreviewed, unsure
 from smearbox.exam.thresholds import Thresholds
 
@@ -26,15 +26,11 @@ def finding(tally: Tally, thresholds: Thresholds) -> Finding:
 
 def rules_out_asexual(tally: Tally, thresholds: Thresholds) -> bool:
     """Whether the film bears out "no asexual parasite seen", as a negative and "gametocytes only" both claim."""
-    if tally.asexual or needs_review(tally, thresholds) or not has_negative_area(tally, thresholds):
+    if tally.asexual or needs_review(tally, thresholds):
         return False
-    return is_low_enough(detection_limit_per_ul(tally, thresholds), thresholds)
-
-
-def has_negative_area(tally: Tally, thresholds: Thresholds) -> bool:
-    return round(tally.standard_fields, 6) >= thresholds.negative_standard_fields
+    return review_that_ends_the_search(tally, thresholds) is not None
 
 
 def needs_review(tally: Tally, thresholds: Thresholds) -> bool:
     # A doubt stands even after more film has pushed its suspect out of the best.
-    return bool(unreviewed(tally.best(thresholds.review_size)) or unsure(tally.decided))
+    return bool(unreviewed(tally.best(suspects_to_review(tally, thresholds))) or unsure(tally.decided))

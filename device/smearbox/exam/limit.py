@@ -10,33 +10,39 @@ from smearbox.exam.thresholds import Thresholds
 
 # The Poisson mean that gives no count one time in twenty.
 PARASITES_TO_SEE_ONE = 3
-# How finely further film is tried, as a factor on the area.
-GROWTH_STEP = 1.05
 
 
-def detection_limit_per_ul(tally: Tally, thresholds: Thresholds) -> float | None:
-    """The asexual density that rejecting the best suspects rules out. None where it rules out nothing."""
-    rejected = sum(1 for _ in takewhile(_is_ruled_out, tally.suspects))
-    return _limit_per_ul(tally, thresholds, reviewed=max(thresholds.review_size, rejected), growth=1.0)
+def detection_limit_per_ul(tally: Tally, thresholds: Thresholds, reviewed: int = 0) -> float | None:
+    """The asexual density that is ruled out once the best screen, or `reviewed`, are rejected.
+
+    It is None where nothing is. Every other decision counts too: film that an early review went deeper into
+    has that review's sensitivity.
+    """
+    reviewed = max(reviewed, thresholds.review_size, best_ruled_out(tally))
+    if (sensitivity := sensitivity_of_best(tally, reviewed)) is None:
+        return None
+    found_in_cells = tally.cells * sensitivity
+    for fields, depth in _deeper_reviews(tally, reviewed):
+        deeper = max(sensitivity_of_best(tally, depth) or 0, sensitivity)
+        found_in_cells += sum(field.cells for field in tally.fields[:fields]) * (deeper - sensitivity)
+        sensitivity = deeper
+    return PARASITES_TO_SEE_ONE / blood_ul(tally, thresholds, cells=found_in_cells) if found_in_cells else None
+
+
+def best_ruled_out(tally: Tally) -> int:
+    """How many of the best suspects, down to the first that is in doubt, a reader has found to be no parasite."""
+    return sum(1 for _ in takewhile(_is_ruled_out, tally.suspects))
+
+
+def blood_ul(tally: Tally, thresholds: Thresholds, *, cells: float) -> float:
+    """The blood that goes with this many counted cells. Cells that poor film may have hidden are no proof of blood."""
+    true_cells = cells * tally.performance.cell_precision / tally.performance.cell_sensitivity
+    return true_cells * min(tally.stretches.cell_factor.value, 1) / cells_per_ul(tally, thresholds)
 
 
 def review_sensitivity(tally: Tally, thresholds: Thresholds) -> float | None:
     """The share of the film's parasites that are among its best suspects. None where no such film gives a negative."""
-    return _review_sensitivity(tally, thresholds.review_size)
-
-
-def standard_fields_for_limit(tally: Tally, thresholds: Thresholds) -> float | None:
-    """The film at which the limit should be low enough, if the rest is like this. None where more will not help.
-
-    Twice the film holds twice the blood, but its best 24 only reach down to the score of today's best 12.
-    """
-    growth = GROWTH_STEP
-    while 0 < growth * tally.standard_fields <= thresholds.most_standard_fields:
-        limit = _limit_per_ul(tally, thresholds, reviewed=math.ceil(thresholds.review_size / growth), growth=growth)
-        if is_low_enough(limit, thresholds):
-            return growth * tally.standard_fields
-        growth *= GROWTH_STEP
-    return None
+    return sensitivity_of_best(tally, thresholds.review_size)
 
 
 def is_low_enough(limit_per_ul: float | None, thresholds: Thresholds) -> bool:
@@ -53,15 +59,36 @@ def _is_ruled_out(suspect: Suspect) -> bool:
     return suspect.verdict in (Verdict.REJECTED, Verdict.CONFIRMED) and not suspect.in_density
 
 
-def _limit_per_ul(tally: Tally, thresholds: Thresholds, *, reviewed: int, growth: float) -> float | None:
-    # Cells that poor film may have hidden are no proof of blood.
-    cells = tally.corrected_cells / max(tally.stretches.cell_factor.value, 1)
-    searched_ul = growth * cells / cells_per_ul(tally, thresholds) * (_review_sensitivity(tally, reviewed) or 0)
-    return PARASITES_TO_SEE_ONE / searched_ul if searched_ul else None
+def _deeper_reviews(tally: Tally, reviewed: int) -> list[tuple[int, int]]:
+    """Pairs of ever fewer first fields, and how far down the whole film's suspects those fields have been reviewed.
+
+    Each ends at a suspect that was looked at. That a field merely has no strong suspect shows nothing.
+    """
+    steps: list[tuple[int, int]] = []
+    left = sum(suspect.detected and _is_ruled_out(suspect) for suspect in tally.decided)
+    left -= sum(map(_is_ruled_out, tally.best(reviewed)))
+    first_open = len(tally.fields)
+    for depth, suspect in enumerate(tally.suspects[reviewed:], start=reviewed + 1):
+        if not left or not first_open:
+            break
+        field = tally.field_numbers[suspect.id]
+        if not _is_ruled_out(suspect):
+            first_open = min(first_open, field)
+            continue
+        left -= 1
+        if field < first_open:
+            steps = [*(step for step in steps if step[0] > field + 1), (field + 1, depth)]
+    return steps
 
 
-def _review_sensitivity(tally: Tally, reviewed: int) -> float | None:
-    if tally.film is not Film.THICK or tally.wrong_scale or not tally.cells or tally.stretches.mostly_unchecked:
+def sensitivity_of_best(tally: Tally, reviewed: int) -> float | None:
+    """The share of the film's parasites that are among its best `reviewed` suspects, erring low."""
+    if (
+        tally.film is not Film.THICK
+        or tally.wrong_scale
+        or not (tally.cells and tally.area_mm2)
+        or tally.stretches.mostly_unchecked
+    ):
         return None
     sensitivity = tally.assured_sensitivity_at(_weakest_score(tally, reviewed))
     return min(sensitivity, tally.assured_sensitivity_among(reviewed / tally.area_mm2))

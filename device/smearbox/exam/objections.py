@@ -34,6 +34,7 @@ class Objection(StrEnum):
     NEGATIVE_NEEDS_EYE = "negative-needs-eye"
     POSITIVE_NEEDS_EYE = "positive-needs-eye"
     GAMETOCYTES_NEED_EYE = "gametocytes-need-eye"
+    LIMIT_UNCHECKED = "limit-unchecked"
     THIN_NEGATIVE = "thin-negative"
     THIN_GAMETOCYTES_ONLY = "thin-gametocytes-only"
     OTHER_FILM_COUNTED = "other-film-counted"
@@ -117,11 +118,12 @@ def _not_the_boxs_word(result: Result, evidence: Evidence) -> dict[Objection, bo
     if result.method is Method.EYE:
         return {}
     cleared = evidence.rules_out_asexual
+    unchecked = {Objection.LIMIT_UNCHECKED: cleared and result.method is Method.BOX and not evidence.may_clear_alone}
     match result.outcome:
         case Outcome.NEGATIVE:
-            return {Objection.NEGATIVE_NEEDS_EYE: not cleared or evidence.gametocytes > 0}
+            return {Objection.NEGATIVE_NEEDS_EYE: not cleared or evidence.gametocytes > 0} | unchecked
         case Outcome.GAMETOCYTES_ONLY if evidence.asexual or evidence.gametocytes:
-            return {Objection.GAMETOCYTES_NEED_EYE: not cleared}
+            return {Objection.GAMETOCYTES_NEED_EYE: not cleared} | unchecked
         case Outcome.POSITIVE if evidence.asexual:
             return {Objection.OTHER_FILM_COUNTED: _names_other_film(result, evidence.films)}
     return {Objection.POSITIVE_NEEDS_EYE: result.outcome.has_parasites}

@@ -1,12 +1,18 @@
-"""The random sample of suspects that a positive's density rests on."""
+"""The suspects that a positive's density rests on: a random sample, and on a thick film a second by strata."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from heapq import nsmallest
+from operator import itemgetter
 
 from smearbox.exam.tally import Suspect, Tally, unreviewed, unsure
+from smearbox.exam.terms import Film
 from smearbox.exam.thresholds import Thresholds
 
 # A reviewed sample speaks for later film too, until the suspects have grown by this factor.
 GROWTH_BEFORE_REDRAW = 2
+# The strata take this many times the random sample's decisions.
+_STRATA_FACTOR = 2
 
 
 @dataclass(frozen=True)
@@ -44,14 +50,30 @@ def reviewed_sample(tally: Tally, thresholds: Thresholds) -> ReviewedSample | No
 
 
 def sample_in_force(tally: Tally, thresholds: Thresholds) -> tuple[Suspect, ...]:
-    """The suspects that must be decided before the density is final."""
+    """The random sample, in which every suspect is as likely as any other."""
     reviewed = reviewed_sample(tally, thresholds)
     if reviewed and len(tally.suspects) <= GROWTH_BEFORE_REDRAW * reviewed.among:
         return reviewed.suspects
     return tally.sample(thresholds.sample_size)
 
 
-def is_sample_settled(tally: Tally, thresholds: Thresholds) -> bool:
-    """Whether each suspect of the sample has a yes or a no."""
-    sample = sample_in_force(tally, thresholds)
-    return not unreviewed(sample) and not unsure(sample)
+def strata_for(sample: Sequence[Suspect], tally: Tally, thresholds: Thresholds) -> tuple[Suspect, ...]:
+    """More suspects to go with a thick film's random sample, about as many from each doubling of the rank.
+
+    Most of its suspects are weak and false, so the random sample alone holds hardly a parasite of a light infection.
+    They are drawn from the film that the sample reaches into, and so stand for as long as it does.
+    """
+    if tally.film is not Film.THICK or not sample:
+        return ()
+    field_of, sampled = tally.field_numbers, {suspect.id for suspect in sample}
+    last = max(field_of[suspect.id] for suspect in sample)
+    ranked = (suspect for suspect in tally.suspects if field_of[suspect.id] <= last)
+    size = _STRATA_FACTOR * thresholds.sample_size
+    # Ranks count from the size, or the very best, of which there is least doubt, would take most of the decisions.
+    lots = ((suspect.lot * rank, suspect) for rank, suspect in enumerate(ranked, size) if suspect.id not in sampled)
+    return tuple(suspect for _, suspect in nsmallest(size, lots, key=itemgetter(0)))
+
+
+def is_settled(suspects: Sequence[Suspect]) -> bool:
+    """Whether each has a yes or a no."""
+    return not unreviewed(suspects) and not unsure(suspects)

@@ -7,13 +7,16 @@ from enum import StrEnum
 from functools import cached_property
 from hashlib import blake2b
 from operator import attrgetter
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 from smearbox.exam.cues import Cues
 from smearbox.exam.own_check import checked_sensitivity
 from smearbox.exam.performance import Performance
 from smearbox.exam.stretches import MeasuredField, Stretches
 from smearbox.exam.terms import STANDARD_FIELD_MM2, Film, LifeStage
+from smearbox.exam.thresholds import Thresholds
+
+_T = TypeVar("_T")
 
 
 class Verdict(StrEnum):
@@ -37,11 +40,11 @@ class Suspect:
     marked: bool = False
     near_miss: bool = False
     other_species: float | None = None
-    lot: bytes = field(init=False, repr=False, compare=False)
+    lot: float = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        # A lottery ticket that owes nothing to score or verdict, and is the same after a restart.
-        object.__setattr__(self, "lot", blake2b(b"%d" % self.id, digest_size=8).digest())
+        # A lottery ticket from 0 to 1 that owes nothing to score or verdict, and is the same after a restart.
+        object.__setattr__(self, "lot", int.from_bytes(blake2b(b"%d" % self.id, digest_size=8).digest()) / 2**64)
 
     @property
     def detected(self) -> bool:
@@ -106,10 +109,11 @@ class Tally:
     patient_cells_per_ul: float | None = None
     own_scores: Sequence[float] = ()
     _begun: _Sums = field(default_factory=_Sums, repr=False, compare=False)
+    _remembered: dict[object, tuple["Tally", object]] = field(default_factory=dict, repr=False, compare=False)
 
     def following(self, earlier: "Tally | None") -> Self:
         """The same tally. If `earlier` holds its first fields they are not added up again, so a long slide is quick."""
-        return replace(self, _begun=earlier._sums) if earlier else self
+        return replace(self, _begun=earlier._sums, _remembered=earlier._remembered) if earlier else self
 
     @property
     def area_mm2(self) -> float:
@@ -167,7 +171,15 @@ class Tally:
 
     def first(self, fields: int) -> Self:
         """The tally of the first fields alone."""
-        return self if fields >= len(self.fields) else replace(self, fields=self.fields[:fields])
+        return replace(self, fields=tuple(self.fields[:fields]), _remembered={})
+
+    def of_first(self, fields: int, rule: Callable[["Tally", Thresholds], _T], thresholds: Thresholds) -> _T:
+        """What a rule makes of the first fields alone. A tally that is `following` this one need not ask it again."""
+        first = self.first(fields)
+        known = self._remembered.get((rule, thresholds))
+        if not known or known[0] != first:
+            known = self._remembered[rule, thresholds] = first, rule(first, thresholds)
+        return cast(_T, known[1])
 
     def sensitivity_at(self, score: float, errors: float = 0.0) -> float:
         """The share of this film's parasites that reach `score`, if its loss is `errors` standard errors worse."""

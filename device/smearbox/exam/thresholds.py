@@ -31,8 +31,9 @@ class Thresholds:
     most_standard_fields: int = 300
     detection_limit_per_ul: int = 100
 
-    # What is asked of the reader.
+    # What is asked of the reader. A screen holds `review_size` suspects.
     review_size: int = 24
+    most_screens: int = 5
     sample_size: int = 24
     few_confirmed: int = 2
 
@@ -48,6 +49,10 @@ class Thresholds:
         ):
             if values[lower] > values[upper]:
                 raise ThresholdError(f"{lower} ({values[lower]}) must not exceed {upper} ({values[upper]}).")
+
+    @property
+    def deepest_review(self) -> int:
+        return self.most_screens * self.review_size
 
     def cells_per_ul(self, film: Film) -> int:
         return self.white_cells_per_ul if film is Film.THICK else self.red_cells_per_ul

@@ -71,7 +71,9 @@ class Examinations:
         *,
         unread_files: Callable[[int], int],
         on_signed: Callable[[], None],
+        demo: bool,
     ) -> None:
+        self._demo = demo
         self._unread_files = unread_files
         self._on_signed = on_signed
         self._transactions = transactions
@@ -105,11 +107,13 @@ class Examinations:
     def check(self, case: Case, result: Result) -> Check:
         """What stands between this result and a signature."""
         former = case.result
+        stands = former is not None and (former.result.outcome, former.result.method) == (result.outcome, result.method)
         evidence = Evidence(
             _films(case),
             unsure=sum(unsure(each.tally.decided) for each in case.read_slides),
             unread_files=sum(self._unread_files(each.slide.id) for each in case.slides),
             density_promised=former is not None and (former.density is not None or former.result.count_pending),
+            excuses_check=self._demo or stands,
             blood_count={film: case.examination.patient.cells_per_ul(film) for film in Film},
             thresholds=self._thresholds,
         )

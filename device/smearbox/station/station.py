@@ -114,7 +114,7 @@ class Station:
         )
         self.photos = Photos(transactions, counting, inbox, storage)
         self.examinations = Examinations(
-            transactions, self.thresholds, unread_files=inbox.unread, on_signed=self._after_signing
+            transactions, self.thresholds, unread_files=inbox.unread, on_signed=self._after_signing, demo=settings.demo
         )
         self.review = Review(transactions, pictures, models, self.thresholds)
         self.set_up = GuidedSetUp(transactions, bench, optics, self._viewfinder.take_still)

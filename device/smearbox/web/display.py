@@ -25,7 +25,7 @@ class Next(StrEnum):
 
 
 _NEXT = {
-    **dict.fromkeys((Step.KEEP_GOING, Step.LOWER_LIMIT, Step.COUNT_CELLS, Step.POOR_FILM), Next.COUNT),
+    **dict.fromkeys((Step.KEEP_GOING, Step.MOVE_TO_THICKER, Step.COUNT_CELLS, Step.POOR_FILM), Next.COUNT),
     **dict.fromkeys((Step.REVIEW, Step.SETTLE_UNSURE, Step.REVIEW_SAMPLE), Next.REVIEW),
     **dict.fromkeys((Step.COUNT_ON_THIN, Step.READ_THICK), Next.OTHER_FILM),
     **dict.fromkeys((Step.READ_BY_EYE, Step.CHECK_BY_EYE), Next.SIGN),

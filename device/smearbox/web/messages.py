@@ -1,12 +1,15 @@
 """What the station's codes mean, in the reader's language: what is wrong, and what to do."""
 
+import math
+
 from flask_babel import gettext, ngettext
 
-from smearbox.exam.advice import Step
+from smearbox.exam.advice import Step, WorkLeft
 from smearbox.exam.assessment import Assessment
 from smearbox.exam.density import Density
 from smearbox.exam.film_quality import FilmFault, Hindrance
 from smearbox.exam.findings import Finding
+from smearbox.exam.own_check import PARASITES_TO_CHECK
 from smearbox.exam.tally import Verdict
 from smearbox.exam.terms import Film
 from smearbox.hardware.camera import CameraFault
@@ -17,6 +20,7 @@ from smearbox.station.bench.state import BenchState, PressResult
 from smearbox.station.refusals import Refusal
 from smearbox.translations import N_
 from smearbox.vision.frame_gates import Reason
+from smearbox.web.services import services
 
 FINDINGS = {
     Finding.POSITIVE: N_("Parasite confirmed"),
@@ -88,11 +92,11 @@ STORAGE_FAULTS = {
 }
 
 _STEPS = {
-    Step.KEEP_GOING: N_("%(percent)d%% of a negative examination; keep going"),
-    Step.LOWER_LIMIT: N_("The detection limit is still %(limit)d/µL; keep going"),
+    Step.KEEP_GOING: N_("Keep going"),
+    Step.MOVE_TO_THICKER: N_("Too few white cells here: move to a thicker part of the film"),
     Step.POOR_FILM: N_("The box can give no negative on film like this."),
     Step.COUNT_ON_THIN: N_("Very dense: count on the thin film"),
-    Step.READ_BY_EYE: N_("More film will not settle it: read this slide by eye"),
+    Step.READ_BY_EYE: N_("More film like this will not settle it: find a thicker, cleaner part, or read by eye"),
     Step.CHECK_OBJECTIVE: N_(
         "Stop: wrong objective or zoom. The cells look %(percent)d%% of their true size. Go back to the objective "
         "and zoom of the set-up, or run the set-up again. Then count this film again"
@@ -103,6 +107,12 @@ _STEPS = {
     Step.SIGN_POSITIVE: N_("Count complete. Search further for a second species, then sign"),
     Step.SIGN_NEGATIVE: N_("No parasites seen, down to %(limit)d/µL: ready to sign"),
     Step.SIGN_GAMETOCYTES: N_("Gametocytes, and no asexual parasites down to %(limit)d/µL: ready to sign"),
+}
+_BY_EYE_TOO = {
+    Step.SIGN_NEGATIVE: N_("No parasites seen, down to %(limit)d/µL. The box is not yet checked here: read by eye too"),
+    Step.SIGN_GAMETOCYTES: N_(
+        "Gametocytes, and no asexual parasites down to %(limit)d/µL. The box is not yet checked here: read by eye too"
+    ),
 }
 _HINDRANCES = {
     Hindrance.STAIN: N_("The stain is too poor: stain again, or read by eye."),
@@ -142,17 +152,39 @@ def advice(assessment: Assessment) -> str:
             "Positive. For the density, review %(num)d suspects drawn at random",
             numbers["suspects"],
         )
+    elif step is Step.KEEP_GOING and assessment.advice.left:
+        text = _work_left(assessment.advice.left)
     elif step is Step.COUNT_CELLS:
         text = gettext(_CELLS_TO_GO[assessment.film], **{name: words.whole(count) for name, count in numbers.items()})
     elif hindrance := assessment.advice.hindrance:
         too_late = N_("The box can give no negative on this film. Count it again, or read this slide by eye.")
         text = f"{gettext(_STEPS[step] if step is Step.POOR_FILM else too_late)} {gettext(_HINDRANCES[hindrance])}"
+    elif step in _BY_EYE_TOO and not (assessment.limit_checked or services().demo):
+        text = gettext(_BY_EYE_TOO[step], **numbers)
     else:
         text = gettext(_STEPS[step], **numbers)
     if assessment.unlike_falciparum:
         prompt = gettext("These do not look like falciparum: check the thin film.")
         text = f"{text.rstrip('.')}. {prompt}"
     return str(text)
+
+
+def _work_left(left: WorkLeft) -> str:
+    minutes, fields = round(left.sweep_s / 60), 10 * math.ceil(left.fields / 10)
+    film = (
+        ngettext("about %(num)d more minute of sweeping", "about %(num)d more minutes of sweeping", minutes)
+        if minutes
+        else gettext("a few more seconds of sweeping")
+    )
+    return str(
+        ngettext(
+            "Keep going: %(film)s (or %(fields)s single pictures), then %(num)d screen to review",
+            "Keep going: %(film)s (or %(fields)s single pictures), then %(num)d screens to review",
+            left.screens,
+            film=film,
+            fields=words.whole(fields),
+        )
+    )
 
 
 def film_faults(assessment: Assessment) -> str:
@@ -163,7 +195,13 @@ def film_faults(assessment: Assessment) -> str:
 def unchecked(assessment: Assessment) -> str:
     if assessment.film is Film.THIN or assessment.limit_checked or assessment.confirmed:
         return ""
-    return str(gettext("The detection limit is not yet checked on this microscope."))
+    text = gettext(
+        "The detection limit is not yet checked on this microscope: the box has seen %(seen)d of the %(needed)d "
+        "parasites that it needs from your own slides.",
+        seen=assessment.checked_on,
+        needed=PARASITES_TO_CHECK,
+    )
+    return str(text if services().demo else f"{text} {gettext('Until then, a negative needs your eye too.')}")
 
 
 def density(found: Density | None) -> str:

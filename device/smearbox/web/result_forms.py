@@ -41,6 +41,10 @@ OBJECTIONS = {
         "method",
         N_("The box has not ruled out asexual parasites, which takes a full search. If you have, choose “By eye”."),
     ),
+    Objection.LIMIT_UNCHECKED: (
+        "method",
+        N_("The box is not yet checked on this microscope. Read the slide by eye too, then choose “Box and eye”."),
+    ),
     Objection.THIN_NEGATIVE: ("film", N_("Only a thick film can be signed negative.")),
     Objection.THIN_GAMETOCYTES_ONLY: ("film", N_("Only a thick film can show that there are no asexual parasites.")),
     Objection.OTHER_FILM_COUNTED: (

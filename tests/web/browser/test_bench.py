@@ -120,7 +120,7 @@ def test_the_wrong_objectives_button_clears_the_count(tmp_path, phone):
         box.press_until(box.start(), lambda slide: slide["advice"]["step"] == "check-objective")
         phone.goto(box.url)
         tap(phone, "Count this film again")
-        sees(phone, "0% of a negative examination")
+        sees(phone, "Keep going")
         assert (box.slide["fields"], box.slide["identified"]) == (0, True)
 
 
@@ -129,7 +129,7 @@ def test_a_sweep_draws_its_map_and_says_what_to_do(tmp_path, phone):
         box.start()
         box.camera.refocus(12)
         phone.goto(box.url)
-        sees(phone, "0% of a negative examination; keep going")
+        sees(phone, "Keep going")
         expect(phone.locator("#focus")).to_have_attribute("data-state", "blurred")
         tap(phone, "Sweep")
         expect(figure(phone, "news")).to_be_visible()

@@ -36,6 +36,7 @@ class StationSettings:
     thresholds: Thresholds = DEFAULTS
     long_pause_s: float = 300.0
     simulated: bool = False
+    demo: bool = False
 
 
 class Bench:

@@ -65,10 +65,12 @@ def slide(assessed: AssessedSlide) -> Document:
         "confirmed": found.confirmed,
         "finding": found.finding,
         "advice": {"step": found.advice.step, "text": messages.advice(found), "progress": found.progress},
+        "plan": found.advice.left and asdict(found.advice.left),
         "enough": found.enough,
         "density": _density(found.density),
         "detection_limit_per_ul": found.detection_limit_per_ul,
         "limit_checked": found.limit_checked,
+        "checked_on": found.checked_on,
         "film_quality": found.film_quality and asdict(found.film_quality),
         "hindrance": found.advice.hindrance,
     }

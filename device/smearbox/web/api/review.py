@@ -6,6 +6,8 @@ from flask import Blueprint, Response, request, send_file, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 
+from smearbox.exam.advice import Step
+from smearbox.exam.assessment import Assessment
 from smearbox.exam.tally import Verdict
 from smearbox.exam.terms import LifeStage
 from smearbox.records.suspects import Manner, StoredSuspect
@@ -38,9 +40,9 @@ class _Mark(Body):
     stage: LifeStage | None = None
 
 
-def count_asked() -> int:
-    """How many of the best suspects to show: the review's usual number, or more on request."""
-    usual = services().station.thresholds.review_size
+def count_asked(assessment: Assessment) -> int:
+    """How many of the best suspects to show: as many as the search takes, or more on request."""
+    usual = max(services().station.thresholds.review_size, len(assessment.best))
     return max(usual, min(request.args.get("count", usual, type=int), MOST_SUSPECTS))
 
 
@@ -52,9 +54,11 @@ def slide(slide_id: int) -> ResponseReturnValue:
 @blueprint.get("/slides/<int:slide_id>/suspects")
 def suspects(slide_id: int) -> ResponseReturnValue:
     assessed = services().slide(slide_id)[1]
+    found = assessed.assessment
+    best = found.wanted if found.advice.step is Step.REVIEW_SAMPLE and "count" not in request.args else None
     lists = {
-        "best": assessed.tally.offered(count_asked()),
-        "sample": assessed.assessment.sample,
+        "best": best or assessed.tally.offered(count_asked(found)),
+        "sample": found.sample,
         "decided": assessed.tally.decided,
     }
     sights = services().station.review.sights(slide_id).by_id

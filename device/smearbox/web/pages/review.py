@@ -17,7 +17,8 @@ blueprint = Blueprint("review", __name__)
 @blueprint.get("/slides/<int:slide_id>/review")
 def grid(slide_id: int) -> ResponseReturnValue:
     case, assessed = services().slide(slide_id)
-    tally, assessment, count = assessed.tally, assessed.assessment, count_asked()
+    tally, assessment = assessed.tally, assessed.assessment
+    count = count_asked(assessment)
     usual = "sample" if assessment.advice.step is Step.REVIEW_SAMPLE else "best"
     sampling = bool(assessment.sample) and request.args.get("show", usual) == "sample"
     shown = assessment.sample if sampling else tally.offered(count)
