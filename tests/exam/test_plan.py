@@ -111,7 +111,7 @@ def test_rejections_under_an_undecided_suspect_count_for_nothing():
     assert limit(first, suspects(100, score=0.89, first_id=100)) == pytest.approx(3 / (0.15 * 0.2))
 
 
-@pytest.mark.parametrize(("percent", "step"), [(15, Step.REVIEW), (4, Step.REVIEW), (1, Step.COUNT_CELLS)])
+@pytest.mark.parametrize(("percent", "step"), [(15, Step.REVIEW), (6, Step.REVIEW), (1, Step.COUNT_CELLS)])
 def test_a_thin_film_that_may_be_dangerous_is_looked_at_in_its_first_field(percent, step):
     film = tally(suspects(3 * percent, score=0.95), cells=300, standard_fields=1, film=Film.THIN, performance=FALLIBLE)
     assert assess(film).advice.step is step

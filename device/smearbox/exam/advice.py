@@ -90,7 +90,7 @@ def advise(tally: Tally, thresholds: Thresholds) -> Advice:
         if counting := _count_cells(tally, thresholds):
             # A thin film is counted to its end whatever a review finds, so only a dangerous infection is worth a stop.
             # Half of its infected cells may be missed, under a stain that the model does not know.
-            urgent = 2 * 100 * (len(tally.suspects) - tally.expected_false) >= thresholds.high_percent * tally.cells
+            urgent = 2 * 100 * (poisson(len(tally.suspects)).low - tally.expected_false) >= thresholds.high_percent * tally.cells
             return (urgent and _early_review(tally, thresholds)) or counting
         return _review(tally, thresholds.review_size) or Advice(Step.READ_THICK)
     return _search(tally, thresholds)

@@ -254,8 +254,17 @@ def test_a_correction_is_not_judged_again_by_what_the_box_has_found_since(box, a
     assert (case(ama, serial)["age_years"], in_force(ama, serial)["method"]) == (4, "box")
 
 
+def test_a_new_box_gives_no_negative_on_its_word_alone(box, ama):
+    page = form(ama, serial := count(box, admitted(box), 0, 600, standard_fields=100))
+    assert "The box is not yet checked here: read by eye too" in page.text
+    refused = page.submit()
+    assert (refused.status, "choose “Box and eye”" in refused.text, case(ama, serial)["results"]) == (422, True, [])
+    refused.submit(method="both")
+    assert (in_force(ama, serial)["method"], in_force(ama, serial)["limit_checked"]) == ("both", False)
+
+
 def test_a_corrected_white_count_rescales_the_limit_as_long_as_the_negative_holds(box, ama):
-    form(ama, serial := count(box, admitted(box), 0, 600, standard_fields=100)).submit()
+    form(ama, serial := count(box, admitted(box), 0, 600, standard_fields=100)).submit(method="both")
     assert in_force(ama, serial)["detection_limit_per_ul"] == pytest.approx(50)
     refused = form(ama, serial, "patient").submit(white_cells_per_ul="20000", amendment="Blood count")
     assert (refused.status, "amend the result first" in refused.text, "“By eye”" in refused.text) == (422, True, False)
