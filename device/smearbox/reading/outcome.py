@@ -75,6 +75,7 @@ class Reading:
     `proposals` are its fresh sightings of parasites, however low their final scores, and are the ledger's to settle.
     `cues` tell the quality of its film. `same_dust` gives the sights of one speck on the camera, in this field or
     earlier ones, a key to share in place of their own.
+    `plane_um` is its corner's place in the last field, if it shows that film again at another focus.
     """
 
     reason: Reason | None = None
@@ -88,6 +89,7 @@ class Reading:
     wrong_scale: float | None = None
     proposals: tuple[Sighting, ...] = field(default=(), repr=False)
     cues: Cues = field(default_factory=dict, repr=False)
+    plane_um: complex | None = None
     same_dust: Mapping[int, int] = field(default_factory=dict, repr=False)
 
     @property

@@ -18,6 +18,7 @@ from smearbox.reading.registration.tracking import Position, Tracker
 from smearbox.reading.same_dust import SameDust
 from smearbox.reading.sightings import CLEARLY_BETTER, as_detections, as_objects, first_score, sight
 from smearbox.reading.sweep import Strip, Sweep, mask_of, once_each, whole_frame
+from smearbox.reading.wayfinder import Wayfinder
 from smearbox.vision.calibration import Calibration, CalibrationError, OpticsCorrection
 from smearbox.vision.cues import measure_cues
 from smearbox.vision.detection import Detection, Picture
@@ -25,12 +26,14 @@ from smearbox.vision.detector import Detector
 from smearbox.vision.dust import DustWatch, without_dust
 from smearbox.vision.frame_gates import Quality, Reason, judge
 from smearbox.vision.normalise import TooMuchFilmError, View
-from smearbox.vision.texture import Grey, Texture, fine_detail_of, texture_of
+from smearbox.vision.texture import COARSE_UM_PER_PX, Grey, Texture, fine_detail_of, texture_of
 
 # Less new film than this is the play in the stage.
 _LEAST_NEW_SHARE = 0.015
 # Further than the width of a speck, so that what stays in place is on the sensor.
 _MOVED_PX = 15
+# A stage that has strayed no further than this was only refocused.
+_SAME_PLACE_UM = 8.0
 # The turn, in radians, or the zoom by which a phone may stray while its owner refocuses.
 _STEADY_HAND = 0.04
 # A suspect is strong, and worth a signal, if a healthy slide raises one in no more than every fifth standard field.
@@ -56,6 +59,14 @@ class _LaidFrame:
     @property
     def turned(self) -> bool:
         return any(abs(pose.turn - 1) > _STEADY_HAND for _, pose in self.beneath)
+
+    def plane_um(self, field: int) -> complex | None:
+        """Its corner's place in a counted field, if it shows the same film and next to no other."""
+        pose = dict(self.beneath).get(field)
+        if pose is None or pose.turned or self.share(self.new) >= _LEAST_NEW_SHARE:
+            return None
+        shift_um = pose.shift * COARSE_UM_PER_PX
+        return shift_um if abs(shift_um) <= _SAME_PLACE_UM else None
 
     def share(self, mask: Grey) -> float:
         return cv2.countNonZero(mask) / cv2.countNonZero(self.texture.film)
@@ -155,6 +166,11 @@ class SlideReader:
     def coverage_map(self) -> CoverageMap:
         last = self._tracker.last
         return CoverageMap(self._coverage.patches, (last.links[0], last.outline) if last and last.links else None)
+
+    def wayfinder(self) -> Wayfinder:
+        """For the camera's pictures, from where it last was. It serves until a field is added or taken back."""
+        fixed = self._calibration and self._calibration.frame_size
+        return Wayfinder(self._coverage, self._look, self._camera_dust, self._tracker.last, hand_held=not fixed)
 
     def counted_in_view(self) -> list[Detection]:
         """The counted cells and suspects in the last frame, in its pixels, if that frame was placed."""
@@ -306,6 +322,7 @@ class SlideReader:
             state=self._pending[0],
             wrong_scale=ruling.wrong_scale,
             proposals=proposals,
+            plane_um=frame.plane_um(self.fields - 1),
             same_dust=self._repeats_of_dust(frame, sighted.sightings),
         )
 

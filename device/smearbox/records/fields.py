@@ -26,6 +26,9 @@ class Field:
     wrong_scale: float | None
     source: str | None = None
     """The file that it came from, with its page or frame. None for a field from the box's camera."""
+    plane_x_um: float | None = None
+    plane_y_um: float | None = None
+    """Its corner's place in the slide's field before it, if it shows the same film at another focus."""
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> Self:
@@ -48,19 +51,22 @@ class NewField:
     press_key: str | None = None
     source: str | None = None
     wrong_scale: float | None = None
+    plane_um: complex | None = None
 
 
 def add_field(connection: sqlite3.Connection, slide_id: int, field: NewField) -> int:
     others = [(seen.label, round(seen.score, 3), *(round(px, 1) for px in seen.box)) for seen in field.other_objects]
+    x_um, y_um = (None, None) if field.plane_um is None else (field.plane_um.real, field.plane_um.imag)
+    packed = {"others": _compact(others), "cues": _compact(field.cues), "x_um": x_um, "y_um": y_um}
     (field_id,) = connection.execute(
         """INSERT INTO fields
            (slide_id, press_key, source, area_mm2, cells, picture, width, height, um_per_px, other_objects, wrong_scale,
-            cues)
+            cues, plane_x_um, plane_y_um)
            VALUES
            (:slide_id, :press_key, :source, :area_mm2, :cells, :picture, :width, :height, :um_per_px, :others,
-            :wrong_scale, :cues)
+            :wrong_scale, :cues, :x_um, :y_um)
            RETURNING id""",
-        vars(field) | {"slide_id": slide_id, "others": _compact(others), "cues": _compact(field.cues)},
+        vars(field) | packed | {"slide_id": slide_id},
     ).fetchone()
     connection.execute("INSERT INTO traces VALUES (?, ?)", (field_id, field.trace))
     return int(field_id)
@@ -105,6 +111,11 @@ def cues_of(connection: sqlite3.Connection, slide_id: int) -> dict[int, Cues]:
     """The cues of each of a slide's fields, by its id."""
     rows = connection.execute("SELECT id, cues FROM fields WHERE slide_id = ?", (slide_id,))
     return {field_id: json.loads(cues) for field_id, cues in rows}
+
+
+def trace_of(connection: sqlite3.Connection, field_id: int) -> bytes | None:
+    row = connection.execute("SELECT trace FROM traces WHERE field_id = ?", (field_id,)).fetchone()
+    return row["trace"] if row else None
 
 
 def traces_of(connection: sqlite3.Connection, slide_id: int) -> Iterator[bytes]:

@@ -152,6 +152,7 @@ class SlideCounter:
             press_key=shot.press_key,
             source=shot.file,
             wrong_scale=reading.wrong_scale,
+            plane_um=reading.plane_um,
         )
         ids = []
         with self._database.write() as connection:

@@ -31,6 +31,7 @@ from smearbox.records.suspects import (
 )
 from smearbox.station.case import Case, open_slide
 from smearbox.station.models.detectors import Models
+from smearbox.station.planes import Plane, Stacks
 from smearbox.station.refusals import Refusal, RefusedError, found
 from smearbox.station.transactions import Transactions
 from smearbox.translations import N_
@@ -63,14 +64,19 @@ class BulkDecision:
 
 @dataclass(frozen=True)
 class SlideSights:
-    """Every sight of a slide's suspects by its id, and the fields whose picture is kept."""
+    """Every sight of a slide's suspects by its id, the fields whose picture is kept, and their focal planes."""
 
     by_id: dict[int, StoredSuspect]
     pictured_fields: set[int]
+    stacks: Stacks
 
     def has_picture(self, suspect_id: int) -> bool:
         sight = self.by_id.get(suspect_id)
         return sight is not None and (sight.field_id in self.pictured_fields or sight.cut_out is not None)
+
+    def planes(self, suspect_id: int) -> list[Plane]:
+        sight = self.by_id.get(suspect_id)
+        return self.stacks.planes_of(sight) if sight else []
 
     @property
     def bulk_decisions(self) -> list[BulkDecision]:
@@ -107,7 +113,8 @@ class Review:
     def sights(self, slide_id: int) -> SlideSights:
         with self._transactions.read() as connection:
             sights, fields = suspects_of(connection, slide_id), fields_of(connection, slide_id)
-        return SlideSights({sight.suspect.id: sight for sight in sights}, {each.id for each in fields if each.picture})
+        pictured = {each.id for each in fields if each.picture}
+        return SlideSights({sight.suspect.id: sight for sight in sights}, pictured, Stacks(fields))
 
     def picture_path(self, field_id: int) -> Path:
         """Where a field's picture is kept. A small backup may have left the file out."""
@@ -122,6 +129,14 @@ class Review:
         jpeg = found(self._pictures.crop(field.picture, sight.box, field.um_per_px, sight.cut_out))
         self._shown.append(suspect_id)
         return jpeg
+
+    def plane_crop(self, suspect_id: int, plane_id: int) -> bytes:
+        """A suspect's place in another of its focal planes, which is named by its field's id, as a JPEG."""
+        with self._transactions.read() as connection:
+            sight = found(find_suspect(connection, suspect_id))
+            stacks = Stacks(fields_of(connection, found(find_field(connection, sight.field_id)).slide_id))
+        plane = found(next((plane for plane in stacks.planes_of(sight) if plane.field.id == plane_id), None))
+        return found(self._pictures.crop(plane.field.picture, plane.box, plane.field.um_per_px))
 
     def decide(
         self,

@@ -12,6 +12,7 @@ from smearbox.reading.outcome import Hint
 from smearbox.records.examinations import Examination
 from smearbox.records.faults import StorageFault
 from smearbox.station.bench.custody import Hand
+from smearbox.station.bench.leading import Way
 from smearbox.station.case import AssessedSlide
 from smearbox.station.refusals import Refusal
 from smearbox.vision.frame_gates import Reason
@@ -62,11 +63,12 @@ class OnStage:
 
 @dataclass(frozen=True, kw_only=True)
 class BenchState:
-    """`obstacle` is why a press would be refused."""
+    """`obstacle` is why a press would be refused. There is a `way` while the box leads the hand to a suspect."""
 
     on_stage: OnStage | None = None
     obstacle: Refusal | None = Refusal.NO_SLIDE
     last: PressResult | None = None
+    way: Way | None = None
     signals: int = 0
     camera_fault: CameraFault | None = None
     model_faults: Mapping[Film, str] = field(default_factory=dict)
