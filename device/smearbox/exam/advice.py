@@ -88,10 +88,7 @@ def advise(tally: Tally, thresholds: Thresholds) -> Advice:
         return _measure(tally, thresholds)
     if tally.film is Film.THIN:
         if counting := _count_cells(tally, thresholds):
-            # A thin film is counted to its end whatever a review finds, so only a dangerous infection is worth a stop.
-            # Half of its infected cells may be missed, under a stain that the model does not know.
-            urgent = 2 * 100 * (poisson(len(tally.suspects)).low - tally.expected_false) >= thresholds.high_percent * tally.cells
-            return (urgent and _early_review(tally, thresholds)) or counting
+            return (_may_be_dangerous(tally, thresholds) and _early_review(tally, thresholds)) or counting
         return _review(tally, thresholds.review_size) or Advice(Step.READ_THICK)
     return _search(tally, thresholds)
 
@@ -153,6 +150,13 @@ def _early_review(tally: Tally, thresholds: Thresholds) -> Advice | None:
     looks_positive = _has_suspects_that_stand_out(tally, thresholds) or _has_many_suspects(tally, thresholds)
     review = _review(tally, thresholds.review_size) if looks_positive else None
     return review and replace(review, early=True)
+
+
+def _may_be_dangerous(tally: Tally, thresholds: Thresholds) -> bool:
+    """Whether a thin film may reach an alert. Nothing less is worth a stop, as it is counted to its end anyway."""
+    infected = poisson(len(tally.suspects)).low - tally.expected_false
+    # Half may be missed, under a stain that the model does not know.
+    return 100 * 2 * infected >= thresholds.high_percent * tally.cells
 
 
 def _has_suspects_that_stand_out(tally: Tally, thresholds: Thresholds) -> bool:

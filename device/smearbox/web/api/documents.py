@@ -64,7 +64,12 @@ def slide(assessed: AssessedSlide) -> Document:
         "counts": counts,
         "confirmed": found.confirmed,
         "finding": found.finding,
-        "advice": {"step": found.advice.step, "text": messages.advice(found), "progress": found.progress},
+        "advice": {
+            "step": found.advice.step,
+            "text": messages.advice(found),
+            "progress": found.progress,
+            "early": found.advice.early,
+        },
         "plan": found.advice.left and asdict(found.advice.left),
         "enough": found.enough,
         "density": _density(found.density),
