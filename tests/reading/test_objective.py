@@ -129,5 +129,6 @@ def test_a_wrong_scale_gives_no_negative_and_no_density(confirmed):
     assert (wrong.advice.step, wrong.advice.numbers) == (Step.CHECK_OBJECTIVE, {"percent": 60})
 
 
-def test_the_corners_of_crowded_red_cells_are_no_wrong_objective(shared_data):
-    assert new_reader(Film.THIN, 0.11).press(cv2.imread(str(shared_data / "thin/iml/val/PA171874.JPG"))).used
+@pytest.mark.parametrize("name", ["PA171874.JPG", "PA172010.JPG"])
+def test_the_corners_of_crowded_red_cells_are_no_wrong_objective(shared_data, name):
+    assert new_reader(Film.THIN, 0.11).press(cv2.imread(str(shared_data / "thin/iml/val" / name))).used

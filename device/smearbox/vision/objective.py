@@ -15,7 +15,7 @@ from smearbox.vision.texture import FINE_UM_PER_PX, Texture
 
 # Patients' red cells differ by a tenth, and by a fifth in anaemia. The next objective is 0.6, the next zoom 1.5.
 _RED_CELL_SIZES = 0.74, 1.33
-_PLAIN_COVER, _NEAR_THE_SCALE, _CLEARLY_FEWER, _FAR_FEWER = 0.2, 0.15, 0.7, 0.5
+_PLAIN_COVER, _NEAR_THE_SCALE, _CLEARLY_FEWER, _FAR_FEWER = 0.2, 0.15, 0.6, 0.5
 _LEAST_COVER, _LEAST_CELLS = 0.15, 8
 
 # A white cell's nucleus on a thick film. Films differ by a fifth either way, with how fast they dried.
