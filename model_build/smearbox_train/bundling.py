@@ -43,15 +43,16 @@ def bundle_of(run: Run, data: Path, say: Callable[[str], None]) -> bytes:
     )
     detector = detector_of(card, parts)
     check_int8(networks, detector, examiners, say)
+    trained_on = recipe.training_fields(data)
     if layout.second_look:
-        sets = [(entry.read(data / entry.train, recipe.film).fields, entry) for entry in recipe.trained_sets]
-        fields = [(field, entry.species) for some, entry in sets for field in _some_of(some) if field.um_per_px]
+        sets = zip(trained_on, recipe.trained_sets, strict=True)
+        fields = [(field, entry.species) for some, entry in sets for field in _some_of(some)]
         parts[REFERENCE_FILE] = reference(detector, fields)
         measured = {"stage_from": stage_from(detector, examiners), "multiply_adds": networks.multiply_adds_per_look()}
         card = card.model_copy(update={"second_look": layout.second_look.model_copy(update=measured)})
         detector = detector_of(card, parts)
     card = calibrated(card, [outcome for each in examiners for outcome in each.examine(detector)])
-    return pack(with_fitted_losses(card, parts, [each.fields for each in examiners], say), parts)
+    return pack(with_fitted_losses(card, parts, [each.fields for each in examiners], say, trained_on), parts)
 
 
 def detector_of(card: Card, parts: Mapping[str, bytes]) -> Detector:
@@ -59,4 +60,4 @@ def detector_of(card: Card, parts: Mapping[str, bytes]) -> Detector:
 
 
 def _some_of(fields: Sequence[LabelledField]) -> Sequence[LabelledField]:
-    return fields[:: -(-len(fields) // _MOST_REFERENCE_FIELDS)]
+    return fields[:: max(-(-len(fields) // _MOST_REFERENCE_FIELDS), 1)]

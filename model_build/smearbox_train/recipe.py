@@ -20,7 +20,7 @@ from smearbox.errors import SmearboxError
 from smearbox.exam.terms import Film, LifeStage
 from smearbox.vision.bundle import Card
 from smearbox_train.datasets import read_dataset
-from smearbox_train.datasets.fields import Dataset
+from smearbox_train.datasets.fields import Dataset, LabelledField
 from smearbox_train.datasets.marks import ANY_CASE
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -151,6 +151,11 @@ class Recipe(_Table):
 
     def validation_sets(self, data: Path) -> list[Dataset]:
         return [entry.read(data / entry.val, self.film) for entry in self.sets if entry.val]
+
+    def training_fields(self, data: Path) -> list[list[LabelledField]]:
+        """For each of the `trained_sets`, the fields whose scale is known."""
+        sets = (entry.read(data / entry.train, self.film) for entry in self.trained_sets)
+        return [[field for field in each.fields if field.um_per_px] for each in sets]
 
 
 def read_recipe(path: Path) -> Recipe:

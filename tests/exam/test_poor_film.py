@@ -10,7 +10,7 @@ from smearbox.exam.cues import Cue
 from smearbox.exam.film_quality import FilmFault, Hindrance
 from smearbox.exam.findings import Finding
 from smearbox.exam.limit import review_sensitivity
-from smearbox.exam.losses import Forecast, Guess, Loss, LossModel, Ramp
+from smearbox.exam.losses import Forecast, Guess, Loss, LossModel, OrdinaryFilm, Ramp
 from smearbox.exam.tally import FieldCount, Tally, Verdict
 from smearbox.exam.terms import STANDARD_FIELD_MM2, Film
 from smearbox.exam.thresholds import DEFAULTS
@@ -20,7 +20,7 @@ BACKGROUND = {Cue.FOCUS: 0.6, Cue.HAZE: 0.1, Cue.DOTS: 4.2, Cue.DIMMEST: 5.1, Cu
     (Cue.GRAIN, Cue.MOTTLE, Cue.COLOUR_GRAIN, Cue.COLOUR_MOTTLE), 0.0
 )
 ORDINARY = BACKGROUND | {Cue.STAIN: 0.4, Cue.RED: 0.7, Cue.BLUE: 0.2, Cue.EDGE: 3.0, Cue.EVENNESS: -0.17}
-ORDINARY |= {Cue.DETAIL: -3.2, Cue.SIZE: 1.8, Cue.CERTAINTY: 2.0}
+ORDINARY |= {Cue.DETAIL: -3.2, Cue.SIZE: 1.8, Cue.CERTAINTY: 2.0, Cue.MOST_BLUR: -1.05, Cue.LEAST_BLUR: -1.2}
 PALE, FAR_TOO_PALE = (ORDINARY | {Cue.STAIN: stain} for stain in (-0.4, -1.5))
 # Nothing is lost down to a stain of 0.1. From there the loss rises by 2 for each 1, and a sixth as fast for cells.
 PALENESS = Ramp(0.06, 10 / 3, {Cue.STAIN: -100 / 3})
@@ -28,7 +28,8 @@ LOSSES = LossModel(
     weak=Forecast((PALENESS,), 0.2, 0.3),
     strong=Forecast((PALENESS,), 0.2, 0.3),
     cells=Forecast((replace(PALENESS, height=0.01),), 0.05, 0.3),
-    checked={Cue.GRAIN: (-1, 2), Cue.DETAIL: (-4, -2), Cue.EVENNESS: (-0.5, 0), Cue.DIMMEST: (4, 6)},
+    checked={Cue.GRAIN: (-1, 2), Cue.DETAIL: (-4, -2), Cue.EDGE: (2, 4), Cue.DIMMEST: (4, 6)},
+    ordinary=OrdinaryFilm({Cue.STAIN: 0.4, Cue.COLOUR_GRAIN: 0}, ({Cue.STAIN: 3.5}, {Cue.COLOUR_GRAIN: 5})),
 )
 PERFORMANCE = replace(FALLIBLE, losses=LOSSES)
 
@@ -62,9 +63,18 @@ def test_pale_film_lowers_the_sensitivity_and_half_of_it_lowers_it_half_as_far()
     assert half == pytest.approx((ordinary + pale) / 2)
 
 
-def test_a_negative_errs_low_on_poor_film_and_claims_no_gain_on_good_film():
-    pale = film([PALE] * 8)
-    assert pale.assured_sensitivity_at(0.7) < pale.sensitivity_at(0.7) - 0.03
+def test_a_negative_errs_lower_the_stranger_the_film_though_no_loss_is_forecast():
+    films = [film([ORDINARY | {Cue.COLOUR_GRAIN: grain}] * 8) for grain in (0.5, 0.666, -0.9, 3)]
+    assert [each.sensitivity_at(0.7) for each in films] == pytest.approx([0.5] * 4)
+    assert [each.assured_sensitivity_at(0.7) for each in films] == pytest.approx([0.5, 0.475, 0.426, 0.426], abs=0.001)
+
+
+def test_a_forecast_that_does_not_describe_ordinary_film_errs_low_on_all_film():
+    released = replace(film([ORDINARY] * 8), performance=replace(FALLIBLE, losses=replace(LOSSES, ordinary=None)))
+    assert released.assured_sensitivity_at(0.7) == pytest.approx(0.465, abs=0.001)
+
+
+def test_a_negative_claims_no_gain_on_good_film():
     better = replace(LOSSES.strong, offset=-0.5)
     good = replace(film([ORDINARY] * 8), performance=replace(FALLIBLE, losses=replace(LOSSES, strong=better)))
     assert good.sensitivity_at(0.7) > good.assured_sensitivity_at(0.7) == FALLIBLE.sensitivity_at(0.7)
@@ -76,9 +86,9 @@ def test_poor_film_gains_nothing_from_a_review_that_reaches_down_to_lower_scores
 
 
 def test_a_forecast_from_before_a_cue_was_measured_still_judges_fields_without_it():
-    assert Cue.MOST_BLUR not in ORDINARY
-    assert LOSSES.loss_on(ORDINARY).checked
-    assert not replace(LOSSES, checked={Cue.MOST_BLUR: (-2, 0)}).loss_on(ORDINARY).checked
+    stored = {cue: value for cue, value in ORDINARY.items() if cue not in (Cue.MOST_BLUR, Cue.LEAST_BLUR)}
+    assert review_sensitivity(film([stored] * 8), DEFAULTS) == review_sensitivity(film([ORDINARY] * 8), DEFAULTS) > 0
+    assert not replace(LOSSES, checked={Cue.MOST_BLUR: (-2, 0)}).loss_on(stored).checked
 
 
 def test_poor_fields_among_good_ones_are_not_hidden_in_their_mean():
@@ -104,7 +114,7 @@ def test_the_clinics_own_parasites_can_only_lower_the_films_estimate():
     [
         (FAR_TOO_PALE, Hindrance.STAIN),
         (ORDINARY | {Cue.DETAIL: -4.2}, Hindrance.FOCUS),
-        (ORDINARY | {Cue.EVENNESS: -0.7}, Hindrance.MOVEMENT),
+        (ORDINARY | {Cue.EDGE: 1.5, Cue.MOST_BLUR: -0.3}, Hindrance.MOVEMENT),
         (ORDINARY | {Cue.DIMMEST: 3.5}, Hindrance.LIGHT),
         (ORDINARY | {Cue.GRAIN: 2.5}, Hindrance.PICTURE),
         (BACKGROUND, Hindrance.NO_CELLS),
@@ -137,6 +147,8 @@ def test_a_reader_who_puts_the_fault_right_goes_on_and_the_bad_fields_add_nothin
         ({Cue.RED: 1.6}, FilmFault.BLUE),
         ({Cue.DOTS: 6}, FilmFault.DEPOSIT),
         ({Cue.DETAIL: -3.7}, FilmFault.FOCUS),
+        ({Cue.MOST_BLUR: -0.6, Cue.LEAST_BLUR: -0.75}, FilmFault.FOCUS),
+        ({Cue.MOST_BLUR: -0.6}, FilmFault.FOCUS),
     ],
 )
 def test_a_fault_is_named_after_three_fields(change, fault):

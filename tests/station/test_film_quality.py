@@ -31,7 +31,7 @@ def test_a_pink_film_is_named_at_the_bench_on_the_report_and_in_the_month(tmp_pa
         assert box.post(f"/slides/{slide['id']}/undo")["slide"]["film_quality"] == four
     with running(tmp_path) as box:
         assert box.slide["film_quality"] == four
-        signed = box.sign(slide, outcome="negative", method="eye")
+        signed = box.sign(slide, outcome="negative", method="eye", despite=["suspects-undecided"])
         assert signed["results"][0]["film_quality"] == four
         assert "Too pink" in box.client.get("/reports/1").text
         month = box.client.get("/register/month?month=2026-03").text

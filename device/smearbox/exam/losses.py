@@ -14,6 +14,11 @@ WEAK_SHARE, STRONG_SHARE = 0.9, 0.4
 MOST_LOSS = 2.3
 # How much less is known of film that is unlike any that was checked.
 _UNCHECKED_SPREAD = 2.0
+# A fault that the forecast never met shows as cues that ordinary film does not have together. Over these distances from
+# it, a negative's caution rises from nothing to the most, in standard errors.
+_STRANGE_FROM, _STRANGEST, _MOST_CAUTION = 3.0, 4.0, 1.5
+# The bundles and slides of 0.2.0 do not describe ordinary film, and take this caution on all film.
+_EVEN_CAUTION = 0.7
 _WORST_FORECAST = 4.0
 _HAIR = 1e-6
 
@@ -65,12 +70,16 @@ class Forecast:
 
 
 class Loss(NamedTuple):
-    """The loss of `weak` and of `strong` parasites, and the logarithm of the factor by which `cells` go uncounted."""
+    """The loss of `weak` and of `strong` parasites, and the logarithm of the factor by which `cells` go uncounted.
+
+    A negative takes the loss to be `caution` standard errors worse.
+    """
 
     weak: Guess
     strong: Guess
     cells: Guess
     checked: bool
+    caution: float = 0.0
 
     def times(self, factor: float) -> "Loss":
         """The same film, if it takes this many times as much from the parasites."""
@@ -94,6 +103,19 @@ _BLIND = Loss(Guess(MOST_LOSS, 1.5), Guess(MOST_LOSS, 1.5), Guess(0, 0), checked
 
 
 @dataclass(frozen=True)
+class OrdinaryFilm:
+    """The `middle` of ordinary fields' cues, and `axes` along which they vary independently, and by 1."""
+
+    middle: Mapping[Cue, float]
+    axes: tuple[Mapping[Cue, float], ...]
+
+    def distance(self, cues: Cues) -> float:
+        """Mahalanobis's."""
+        off = {cue: cues[cue] - middle for cue, middle in self.middle.items()}
+        return math.hypot(*(sum(weight * off[cue] for cue, weight in axis.items()) for axis in self.axes))
+
+
+@dataclass(frozen=True)
 class LossModel:
     """A bundle's forecasts. `checked` has the lowest and the highest value of each cue that they were checked on."""
 
@@ -101,18 +123,25 @@ class LossModel:
     strong: Forecast
     cells: Forecast
     checked: Mapping[Cue, tuple[float, float]]
+    ordinary: OrdinaryFilm | None = None
 
     def loss_on(self, cues: Cues) -> Loss:
         if Cue.STAIN not in cues or any(cue not in cues for cue in self.checked):
             return _BLIND
         checked = all(low <= cues[cue] <= high for cue, (low, high) in self.checked.items())
         worst = max(self.weak.guess(cues).value, self.strong.guess(cues).value)
-        return self.forecast(cues, checked=checked and worst <= MOST_LOSS)
+        return self.forecast(cues, checked=checked and worst <= MOST_LOSS)._replace(caution=self._caution(cues))
 
     def forecast(self, cues: Cues, *, checked: bool) -> Loss:
         widening = 1.0 if checked else _UNCHECKED_SPREAD
         weak, strong, cells = (forecast.guess(cues, widening) for forecast in (self.weak, self.strong, self.cells))
         return Loss(weak, strong, cells, checked)
+
+    def _caution(self, cues: Cues) -> float:
+        if not self.ordinary:
+            return _EVEN_CAUTION
+        strangeness = (self.ordinary.distance(cues) - _STRANGE_FROM) / (_STRANGEST - _STRANGE_FROM)
+        return round(_MOST_CAUTION * min(max(strangeness, 0), 1), 1)
 
 
 def _log_odds(share: float) -> float:

@@ -15,10 +15,8 @@ from smearbox.exam.terms import STANDARD_FIELD_MM2
 FIELDS_IN_A_STRETCH = 8
 # A sweep takes many small steps, and this many of them tell as much as all.
 _MOST_FIELDS_JUDGED, _FEWEST_IN_A_HALF = 32, 3
-# A forecast errs more the poorer the film is, so a negative takes this many times the loss at a score.
-_AT_A_SCORE = 1.3
 # A fault lowers the false suspects' scores too, so only this share of its loss tells on a parasite's rank among them.
-_AT_A_RANK = 0.7
+_AT_A_RANK = 0.5
 _MOST_UNCHECKED_SHARE = 0.5
 
 
@@ -99,8 +97,8 @@ class Stretches:
         return sum(area * loss.left_of(sensitivity, errors) for loss, (area, _) in self._shares.items())
 
     def assured(self, sensitivity: float) -> float:
-        """The same, erring low, and with nothing found on unchecked film."""
-        return self._assured(sensitivity, _AT_A_SCORE)
+        """The same, erring low on strange film, and with nothing found on unchecked film."""
+        return self._assured(sensitivity, 1)
 
     def assured_by_rank(self, sensitivity: float) -> float:
         """The same, for the sensitivity that ordinary film has among some number of its best false suspects."""
@@ -120,7 +118,7 @@ class Stretches:
         if not self._shares:
             return sensitivity
         checked = {loss: shares for loss, shares in self._shares.items() if loss.checked}
-        left = [(shares, loss.times(factor).left_of(sensitivity)) for loss, shares in checked.items()]
+        left = [(shares, loss.times(factor).left_of(sensitivity, loss.caution)) for loss, shares in checked.items()]
         return min(sensitivity, *(sum(shares[by] * share for shares, share in left) for by in (0, 1)))
 
     @cached_property
@@ -151,7 +149,9 @@ def _in_halves(fields: Sequence[MeasuredField], judged_by: Sequence[MeasuredFiel
             area_mm2 * _area_mm2(half) / _area_mm2(ranked),
             cells * sum(field.cells for field in half) / max(sum(field.cells for field in ranked), 1),
             cues,
-            model.forecast({**cues, **mean_cues([field.cues for field in half])}, checked=True),
+            model.forecast({**cues, **mean_cues([field.cues for field in half])}, checked=True)._replace(
+                caution=loss.caution
+            ),
         )
         for half in (ranked[: len(ranked) // 2], ranked[len(ranked) // 2 :])
     ]

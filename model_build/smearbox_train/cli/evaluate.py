@@ -57,7 +57,8 @@ def evaluate(
     by_set = {dataset.name: Examiner(dataset, card, poor_optics=poor_optics).examine(finder) for dataset in datasets}
     if calibrated:
         card = thresholds.calibrated(card, [outcome for some in by_set.values() for outcome in some])
-        card = with_fitted_losses(card, loaded.parts, [dataset.fields for dataset in datasets], click.echo)
+        trained_on = [] if labels else recipe_of(card).training_fields(data)
+        card = with_fitted_losses(card, loaded.parts, [dataset.fields for dataset in datasets], click.echo, trained_on)
         write_bundle(calibrated, pack(card, loaded.parts))
     click.echo(write_report(card, by_set, report))
     click.echo(f"The report is {report / 'report.md'}.")

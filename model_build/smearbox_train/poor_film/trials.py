@@ -80,6 +80,10 @@ class FaultBench:
         self._odds = [self._log_odds(*sheet) for sheet in self._sheets]
         self._cuts = np.quantile(np.concatenate(self._odds), [1 - WEAK_SHARE, 1 - STRONG_SHARE])
 
+    def clean_fields(self) -> list[Cues]:
+        """The cues of each field that shows a cell."""
+        return [seen.cues for fields in self._sets for _, seen in fields if seen and Cue.STAIN in seen.cues]
+
     def clean_films(self) -> Iterator[SpoiltFilm]:
         for fields in self._sets:
             for first in range(0, len(fields), 2):
