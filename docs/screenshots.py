@@ -42,10 +42,13 @@ def read_a_positive(page: Page, url: str) -> None:
     expect(page.get_by_role("button", name="Count field")).to_be_visible()
     count(page, url, most=15)
     tap(page, "Review")
-    for card in range(3):
-        page.get_by_role("button", name="Yes", exact=True).nth(card).tap()
+    for _ in range(3):
+        page.locator(".screen:visible [data-verdict=''] .tile").first.tap()
+        with page.expect_response("**/decisions"):
+            tap(page, "Yes")
     shoot(page, "review")
-    page.locator(".crop").first.tap()
+    page.locator(".tile").first.tap()
+    tap(page, "Field and stage")
     shoot(page, "field")
     page.goto(url)
     count(page, url, most=1)
@@ -58,11 +61,10 @@ def read_a_positive(page: Page, url: str) -> None:
     expect(page.get_by_role("button", name="Count field")).to_be_visible()
     while count(page, url)["advice"]["step"] == "review-sample":
         page.goto(f"{url}slides/1/next")
-        for card in page.locator("#shown .suspect").all()[::2]:
-            card.evaluate("card => card.scrollIntoView({block: 'center'})")
-            page.wait_for_timeout(800)
-        with page.expect_navigation():
-            tap(page, "The rest: yes")
+        for _ in range(page.locator(".screen").count()):
+            with page.expect_response("**/decisions"):
+                tap(page, "The rest: yes")
+        page.wait_for_url(lambda address: "/review" not in address)
     page.get_by_label("P. falciparum").check()
     page.evaluate("scrollTo(0, 0)")
     shoot(page, "sign")

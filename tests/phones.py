@@ -30,13 +30,23 @@ def press(phone):
         tap(phone, "Count field")
 
 
-def look_at_all(phone):
-    """Scroll through the review, and rest a moment on each screenful of suspects."""
-    phone.locator("h1").scroll_into_view_if_needed()
-    for card in phone.locator("#shown .suspect").all()[::2]:
-        expect(card.get_by_role("button").first).to_be_enabled()
-        card.evaluate("card => card.scrollIntoView({block: 'center'})")
-        card.evaluate("card => new Promise(rested => requestAnimationFrame(() => setTimeout(rested, 400)))")
+def judge(phone, verdict):
+    """Enlarge the screen's first undecided suspect, and give it a verdict."""
+    phone.locator(".screen:visible [data-verdict=''] .tile").first.tap()
+    with phone.expect_response("**/decisions"):
+        tap(phone, verdict)
+    expect(phone.locator("dialog[open]")).to_have_count(0)
+
+
+def decide_screens(phone, shortcut):
+    """Tap the same shortcut on every screen of a review, and give their number."""
+    expect(phone.locator(".screen:visible")).to_have_count(1)
+    screens = phone.locator(".screen").count()
+    for _ in range(screens):
+        with phone.expect_response("**/decisions"):
+            tap(phone, shortcut)
+    phone.wait_for_url(lambda url: "/review" not in url)
+    return screens
 
 
 def download(phone, name):

@@ -1,4 +1,4 @@
-"""A suspect's other focal planes: the pictures that were taken before and after its own, while the stage stood still."""
+"""A suspect's other focal planes: the pictures taken before and after its own, while the stage stood still."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -258,7 +258,8 @@ class Station:
         with suppress(RefusedError, StorageError), self._reporting():
             self._do_chores()
         sweeping = self._bench.mode is SlideMode.SWEEPING
-        if (sweeping or self.live.wanted) and (frame := self._viewfinder.next_frame(and_another=sweeping)) is not None:
+        tracking = sweeping or self._bench.way is not None
+        if (tracking or self.live.wanted) and (frame := self._viewfinder.next_frame(and_another=tracking)) is not None:
             with suppress(RefusedError, StorageError), self._reporting(signal_refusal=sweeping):
                 if sweeping:
                     self._sweep(frame)
@@ -302,9 +303,13 @@ class Station:
         self.live.show(picture, self._bench.in_view(), reading.focus)
 
     def _preview(self, frame: Picture) -> None:
-        detector = self._bench.detector()
+        way = self._bench.lead_on(frame)
+        # Boxes round every other object would hide the one that is sought.
+        detector, sought_um = (None, way.offset_um) if way else (self._bench.detector(), None)
         calibration, viewfinder = self.optics.calibration, self._viewfinder
-        if quality := self.live.preview(frame, calibration, detector, give_way=lambda: viewfinder.has_stills):
+        if quality := self.live.preview(
+            frame, calibration, detector, give_way=lambda: viewfinder.has_stills, sought_um=sought_um
+        ):
             self._bench.note_view(quality.reason)
 
     def _post(self) -> None:
@@ -313,6 +318,7 @@ class Station:
             on_stage=bench.on_stage,
             obstacle=Refusal.STORAGE if self.storage.fault else bench.obstacle(),
             last=bench.last,
+            way=bench.way,
             signals=bench.signals,
             camera_fault=self._viewfinder.fault,
             model_faults=self._models.faults,

@@ -6,6 +6,7 @@ from typing import Any
 from flask_babel import gettext
 
 from smearbox.exam.advice import Step
+from smearbox.exam.terms import Film
 from smearbox.reports import words
 from smearbox.station.bench.state import BenchState
 from smearbox.station.case import AssessedSlide
@@ -37,6 +38,7 @@ _GO_ON = {
     Next.OTHER_FILM: N_("Change film"),
     Next.SIGN: N_("Go to signing"),
 }
+_HOW = N_("Focus, tap Sweep, and move the stage slowly in rows. That is the quickest way to a negative.")
 
 
 def next_for(assessed: AssessedSlide) -> Next:
@@ -58,6 +60,8 @@ def display(bench: BenchState) -> dict[str, Any]:
         "texts": {
             **slide_texts(assessed),
             "news": news,
+            "how": gettext(_HOW) if assessed.slide.film is Film.THICK and not assessed.fields else "",
+            "way": messages.way(bench.way) if bench.way else "",
             "sweep": gettext("Stop") if bench.on_stage.sweeping else gettext("Sweep"),
         },
     }

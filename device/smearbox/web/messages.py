@@ -14,8 +14,10 @@ from smearbox.exam.tally import Verdict
 from smearbox.exam.terms import Film
 from smearbox.hardware.camera import CameraFault
 from smearbox.reading.outcome import Hint
+from smearbox.reading.wayfinder import NoWay
 from smearbox.records.faults import StorageFault
 from smearbox.reports import words
+from smearbox.station.bench.leading import Way
 from smearbox.station.bench.state import BenchState, PressResult
 from smearbox.station.refusals import Refusal
 from smearbox.translations import N_
@@ -89,6 +91,11 @@ STORAGE_FAULTS = {
     StorageFault.NEWER: N_("The register was written by a later smearbox. Install that version again."),
     StorageFault.FAILING: N_("The card fails to read or write. Make a backup if you can, and restart the box."),
     StorageFault.VOLATILE: N_("The card's data partition is missing, so nothing can be recorded. Restart the box."),
+}
+
+_NO_WAY = {
+    NoWay.UNKNOWN_FILM: N_("Track lost. Focus, and move slowly back over film that was counted."),
+    NoWay.BROKEN_TRACK: N_("Track lost between here and there. Move over the counted film until an arrow shows."),
 }
 
 _STEPS = {
@@ -185,6 +192,17 @@ def _work_left(left: WorkLeft) -> str:
             fields=words.whole(fields),
         )
     )
+
+
+def way(sought: Way) -> str:
+    if sought.lost:
+        return str(gettext(_NO_WAY[sought.lost]))
+    if sought.offset_um is None:
+        return str(gettext("Waiting for the camera"))
+    if sought.arrived:
+        return str(gettext("Here it is, in the ring. Look through the eyepiece."))
+    distance_um = words.whole(10 * math.ceil(abs(sought.offset_um) / 10))
+    return str(gettext("%(distance)s µm to go. Bring it to the middle.", distance=distance_um))
 
 
 def film_faults(assessment: Assessment) -> str:

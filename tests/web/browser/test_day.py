@@ -6,7 +6,7 @@ import io
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
-from phones import download, figure, look_at_all, press, sees, tap
+from phones import decide_screens, download, figure, judge, press, sees, tap
 from smearbox.exam.terms import Film
 from smearbox.simulation.slide import SimulatedSlide
 from stations import SHORT, running, touring_camera
@@ -54,14 +54,13 @@ def read_the_urgent_positive(phone, box):
     press(phone)
     expect(figure(phone, "density")).to_be_hidden()
     tap(phone, "Review")
-    tap(phone, "Yes")
+    judge(phone, "Yes")
     tap(phone, "Back")
     expect(figure(phone, "density")).to_contain_text("/µL")
     count_until_enough(phone, box)
     figure(phone, "go_on").tap()
-    sees(phone, "A random sample")
-    look_at_all(phone)
-    tap(phone, "The rest: yes")
+    sees(phone, "For the density")
+    decide_screens(phone, "The rest: yes")
     tap(phone, "Sign as Ama")
     sees(phone, "Choose a species")
     phone.get_by_label("P. falciparum").check()
@@ -87,8 +86,7 @@ def finish_the_negative(phone, box):
     tap(phone, "Review now" if has_suspects else "Go to signing")
     if has_suspects:
         sees(phone, "Is this a parasite?")
-        look_at_all(phone)
-        tap(phone, "None of these")
+        decide_screens(phone, "None of these")
     sees(phone, "no clinical validation")
     tap(phone, "Sign as Ama")
     expect(phone.locator("#result")).to_contain_text("No malaria parasites seen")

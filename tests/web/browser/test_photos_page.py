@@ -8,7 +8,7 @@ import cv2
 import pytest
 from playwright.sync_api import expect
 
-from phones import sees, serving, smearbox, tap
+from phones import judge, sees, serving, smearbox, tap
 from smearbox.exam.terms import REFERENCE_CELL, Film
 from smearbox.hardware.cameras import open_camera
 from smearbox.simulation.slide import SimulatedSlide
@@ -53,8 +53,7 @@ def test_real_photos_become_a_signed_result_with_scans_counts(film, shared_data,
         sees(phone, paths[0].name)
 
         tap(phone, "Review")
-        with phone.expect_response("**/decisions"):
-            tap(phone, "Yes")
+        judge(phone, "Yes")
         phone.goto(f"{url}slides/1")
         tap(phone, "Finish")
         phone.get_by_label("P. falciparum").check()

@@ -11,15 +11,17 @@ from smearbox.hardware.feedback import Feedback, Signal
 from smearbox.reading.ledger import cells_in
 from smearbox.reading.outcome import Reading
 from smearbox.reading.registration.coverage_map import CoverageMap
+from smearbox.reading.wayfinder import Place
 from smearbox.records.database import Database
 from smearbox.records.pictures import Pictures
 from smearbox.records.slides import Slide, slide_on_stage
 from smearbox.station.bench.custody import Custody, Hand
+from smearbox.station.bench.leading import Lead, Way
 from smearbox.station.bench.optics import Optics
 from smearbox.station.bench.state import OnStage, PressResult, SlideMode
 from smearbox.station.counting import Shot, SlideCounter
 from smearbox.station.models.detectors import Models
-from smearbox.station.refusals import Refusal, RefusedError
+from smearbox.station.refusals import Refusal, RefusedError, found
 from smearbox.vision.detection import Detection, Picture
 from smearbox.vision.detector import Detector
 from smearbox.vision.frame_gates import Reason
@@ -60,7 +62,8 @@ class Bench:
         self._custody = Custody(clock.elapsed_s, settings.long_pause_s)
         self._counter: SlideCounter | None = None
         self._sweeping = False
-        self._last_at_s = -math.inf
+        self._lead: Lead | None = None
+        self._last_at_s = self._led_from_s = -math.inf
 
     @property
     def mode(self) -> SlideMode:
@@ -74,6 +77,10 @@ class Bench:
     def on_stage(self) -> OnStage | None:
         return self.holding(None) if self._counter else None
 
+    @property
+    def way(self) -> Way | None:
+        return self._lead.way if self._lead else None
+
     def follow_records(self) -> None:
         """Take up the slide that the records have on the stage. A new one is not counted until it is identified."""
         with self._database.read() as connection:
@@ -82,7 +89,10 @@ class Bench:
             self._put_on(slide)
             return
         had_reached, had_result = _reached(self._counter), self._counter.examination.result_id
+        last_field = self._counter.assessed.last_field
         self._counter.refresh()
+        if self._counter.assessed.last_field != last_field:
+            self._lead = None
         # Whoever has signed is done with this slide for now, even if its count is pending.
         if self._counter.examination.result_id != had_result:
             self._custody.change_slide(ended=True)
@@ -115,6 +125,7 @@ class Bench:
 
     def leave(self, hand: Hand | None) -> None:
         """Somebody wants the microscope for something else, so nothing is counted until a slide is named again."""
+        self._lead = None
         if not self._custody.ended:
             self._custody.touch(hand)
         self._custody.change_slide(ended=self._custody.ended or self._custody.keeper is not None)
@@ -124,6 +135,8 @@ class Bench:
         self._custody.check_the_time(moving=was_sweeping)
         if was_sweeping and not self._custody.named:
             self.note_refusal(Refusal.WHICH_SLIDE)
+        if self._clock.elapsed_s() - self._led_from_s > self._settings.long_pause_s:
+            self._lead = None
 
     def note_view(self, reason: Reason | None) -> None:
         self._custody.note_view(reason)
@@ -132,12 +145,33 @@ class Bench:
         self.check_the_time()
         self._ready(slide_id)
         self._custody.note_work()
-        self._sweeping, self.last = True, None
+        self._sweeping, self.last, self._lead = True, None, None
 
     def stop_sweep(self, slide_id: int) -> None:
         self._holding(slide_id)
         self._halt()
         self.last = None
+
+    def lead_to(self, slide_id: int, suspect_id: int, place: Place) -> None:
+        """Lead the hand to a suspect, until film is counted. That counts nothing, so the slide need not be named."""
+        wayfinder = self._equipped(slide_id).reader(self._optics.source).wayfinder()
+        if self.mode is SlideMode.SWEEPING:
+            # Whoever is sweeping may be another reader, with their eyes on the microscope.
+            self._end_sweep(Signal.REFUSED)
+        self._lead = Lead(suspect_id, place, wayfinder, found(self._optics.calibration).um_per_px)
+        self._led_from_s = self._clock.elapsed_s()
+
+    def stop_leading(self, suspect_id: int) -> None:
+        if self.way and self.way.suspect == suspect_id:
+            self._lead = None
+
+    def lead_on(self, frame: Picture) -> Way | None:
+        """The way from the camera's latest frame, if a suspect is being sought."""
+        if not (self._optics.calibration and self._optics.calibration.fits(frame)):
+            self._lead = None
+        if self._lead and self._lead.follow(frame):
+            self._tell(None, Signal.SUSPECT)
+        return self.way
 
     def note_undo(self) -> None:
         self._tell(PressResult(undone=True), Signal.UNDONE)
@@ -221,7 +255,7 @@ class Bench:
         parts = self._database, self._pictures, self._models, self._settings.thresholds, self._optics.dust
         self._counter = SlideCounter(slide, *parts) if slide else None
         self._custody.change_slide(ended=slide is None)
-        self.last = None
+        self.last = self._lead = None
 
     def _holding(self, slide_id: int | None) -> SlideCounter:
         if slide_id is not None and not (self._counter and self._counter.slide.id == slide_id):
@@ -247,7 +281,7 @@ class Bench:
         """The one way in for the camera's pictures. Says what one added, and whether it made the film enough."""
         self.check_the_time()
         counter = self._ready(slide_id)
-        had_reached = _reached(counter)
+        had_reached, self._lead = _reached(counter), None
         reading, suspects = counter.count(shot)
         result = PressResult(reason=reading.reason, hint=reading.hint)
         if reading.used:
@@ -270,5 +304,5 @@ class Bench:
 
 def _reached(counter: SlideCounter) -> int:
     """How many of a count's two halts the film has come to: an early review, and its end."""
-    found = counter.assessed.assessment
-    return 0 if not found.enough else 1 if found.advice.early else 2
+    assessment = counter.assessed.assessment
+    return 0 if not assessment.enough else 1 if assessment.advice.early else 2

@@ -19,6 +19,7 @@ from smearbox.records.slides import Slide, has_had_slides, put_on_stage
 from smearbox.records.suspects import suspects_of
 from smearbox.station.bench.bench import Bench
 from smearbox.station.bench.custody import Hand
+from smearbox.station.bench.leading import place_of
 from smearbox.station.bench.optics import Optics
 from smearbox.station.case import is_empty, open_examination, open_slide
 from smearbox.station.models.detectors import Models
@@ -162,6 +163,17 @@ class Slides:
                 self._forget_frames()
                 self._bench.start_sweep(slide_id)
                 self._bench.touch(hand)
+
+    def find(self, suspect_id: int, *, on: bool) -> None:
+        """Start or stop leading the hand to a suspect of the slide on the stage."""
+        with self._transactions.turn():
+            if not on:
+                self._bench.stop_leading(suspect_id)
+                return
+            with self._transactions.read() as connection:
+                slide_id, place = place_of(connection, suspect_id)
+            self._forget_frames()
+            self._bench.lead_to(slide_id, suspect_id, place)
 
     def coverage_map(self, slide_id: int) -> CoverageMap:
         with self._transactions.turn():

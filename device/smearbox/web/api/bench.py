@@ -57,6 +57,10 @@ class _Sweep(Body):
     on: bool
 
 
+class _Find(Body):
+    on: bool = True
+
+
 @blueprint.get("/bench")
 def state() -> ResponseReturnValue:
     after = request.args.get("after", type=int)
@@ -109,6 +113,12 @@ def undo(slide_id: int) -> ResponseReturnValue:
 @blueprint.post("/slides/<int:slide_id>/sweep")
 def sweep(slide_id: int) -> ResponseReturnValue:
     services().station.slides.sweep(slide_id, current_hand(), on=read(_Sweep).on)
+    return _bench()
+
+
+@blueprint.post("/suspects/<int:suspect_id>/find")
+def find(suspect_id: int) -> ResponseReturnValue:
+    services().station.slides.find(suspect_id, on=read(_Find).on)
     return _bench()
 
 

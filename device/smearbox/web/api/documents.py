@@ -36,6 +36,7 @@ def bench(revision: int, state: BenchState) -> Document:
             "sweeping": on_stage.sweeping,
         },
         "last": state.last and press_result(state.last),
+        "way": asdict(state.way) if on_stage and state.way else None,
         "display": display(state),
     }
 

@@ -12,6 +12,7 @@ from smearbox.exam.tally import Verdict
 from smearbox.exam.terms import LifeStage
 from smearbox.records.suspects import Manner, StoredSuspect
 from smearbox.station.refusals import Refusal, RefusedError
+from smearbox.station.review import SlideSights
 from smearbox.web.api import documents
 from smearbox.web.api.bodies import Body, read
 from smearbox.web.security import current_reader
@@ -61,8 +62,11 @@ def suspects(slide_id: int) -> ResponseReturnValue:
         "sample": found.sample,
         "decided": assessed.tally.decided,
     }
-    sights = services().station.review.sights(slide_id).by_id
-    return {name: [_sight(sights[each.id]) for each in members if each.id in sights] for name, members in lists.items()}
+    sights = services().station.review.sights(slide_id)
+    return {
+        name: [_with_planes(each.id, sights) for each in members if each.id in sights.by_id]
+        for name, members in lists.items()
+    }
 
 
 @blueprint.get("/slides/<int:slide_id>/fields")
@@ -115,12 +119,22 @@ def crop(suspect_id: int) -> ResponseReturnValue:
     return Response(services().station.review.crop(suspect_id), mimetype="image/jpeg")
 
 
+@blueprint.get("/suspects/<int:suspect_id>/planes/<int:field_id>.jpg")
+def plane(suspect_id: int, field_id: int) -> ResponseReturnValue:
+    return Response(services().station.review.plane_crop(suspect_id, field_id), mimetype="image/jpeg")
+
+
 @blueprint.get("/fields/<int:field_id>.jpg")
 def picture(field_id: int) -> ResponseReturnValue:
     try:
         return send_file(services().station.review.picture_path(field_id).absolute(), conditional=False)
     except FileNotFoundError as error:
         raise RefusedError(Refusal.NOT_FOUND) from error
+
+
+def _with_planes(suspect_id: int, sights: SlideSights) -> documents.Document:
+    planes = [url_for(".plane", suspect_id=suspect_id, field_id=each.field.id) for each in sights.planes(suspect_id)]
+    return _sight(sights.by_id[suspect_id]) | {"planes": planes}
 
 
 def _sight(sight: StoredSuspect) -> documents.Document:

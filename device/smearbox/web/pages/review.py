@@ -1,4 +1,4 @@
-"""The grid of suspects, and the whole field behind each."""
+"""The screens of suspects, the whole field behind each, and the way back to it on the slide."""
 
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -22,7 +22,10 @@ def grid(slide_id: int) -> ResponseReturnValue:
     usual = "sample" if assessment.advice.step is Step.REVIEW_SAMPLE else "best"
     sampling = bool(assessment.sample) and request.args.get("show", usual) == "sample"
     shown = assessment.sample if sampling else tally.offered(count)
-    others = [each for each in tally.decided if each.verdict is not Verdict.REJECTED and each not in shown]
+    unsettled = [each for each in shown if case.examination.open and each.verdict in (None, Verdict.UNSURE)]
+    # Once it is signed nothing waits, and what was never decided stands with the rest.
+    others = [each for each in dict.fromkeys((*tally.decided, *shown)) if each not in unsettled]
+    size = services().station.thresholds.review_size
     has_more = not sampling and count < min(assessment.suspects, MOST_SUSPECTS)
     return render_template(
         "review/grid.html",
@@ -30,9 +33,10 @@ def grid(slide_id: int) -> ResponseReturnValue:
         assessed=assessed,
         sights=services().station.review.sights(slide_id),
         sampling=sampling,
-        shown=shown,
-        others=[] if sampling else others,
-        more=has_more and count + services().station.thresholds.review_size,
+        screens=[unsettled[first : first + size] for first in range(0, len(unsettled), size)],
+        kept=[each for each in others if each.verdict is not Verdict.REJECTED],
+        rejected=[each for each in others if each.verdict is Verdict.REJECTED],
+        more=has_more and count + size,
     )
 
 
@@ -60,6 +64,16 @@ def suspect(suspect_id: int) -> ResponseReturnValue:
     return _field_page(services().station.review.sight(suspect_id).field_id, suspect_id)
 
 
+@blueprint.get("/suspects/<int:suspect_id>/find")
+def find(suspect_id: int) -> ResponseReturnValue:
+    review = services().station.review
+    sight = review.sight(suspect_id)
+    slide_id = review.field(sight.field_id).field.slide_id
+    case, assessed = services().slide(slide_id)
+    sights = review.sights(slide_id)
+    return render_template("review/find.html", case=case, assessed=assessed, suspect=sight.suspect, sights=sights)
+
+
 @blueprint.get("/slides/<int:slide_id>/fields")
 def fields(slide_id: int) -> ResponseReturnValue:
     """The last field that has a picture, from which the earlier ones can be reached."""
@@ -85,6 +99,7 @@ def _field_page(field_id: int, suspect_id: int | None) -> str:
         assessed=assessed,
         field=shown,
         sights=sights,
+        slide_sights=review.sights(shown.slide_id),
         chosen=next((sight for sight in sights if sight.suspect.id == suspect_id), None),
         earlier=max((each for each in pictured if each < field_id), default=None),
         later=min((each for each in pictured if each > field_id), default=None),

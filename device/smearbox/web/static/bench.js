@@ -51,8 +51,7 @@ function showCounts(isNews) {
   element("news").className = `news ${display.tone}`;
   element("progress").value = slide.advice.progress;
   element("undo").disabled = slide.fields === 0;
-  element("sweep").classList.toggle("primary", slide.sweeping);
-  element("press").classList.toggle("primary", !slide.sweeping && !slide.enough);
+  element("sweep").classList.toggle("primary", slide.sweeping || !slide.enough);
   element("map").classList.toggle("large", slide.sweeping);
   if (isNews) {
     element("news").animate({ opacity: [0.2, 1, 1], offset: [0, 0.05, 0.9] }, NEWS_MS);
