@@ -1,9 +1,10 @@
 """All that the box knows of an examination when its result is signed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from smearbox.exam.assessment import Assessment
+from smearbox.exam.opinions import PlacedOpinion
 from smearbox.exam.terms import Film, LifeStage
 from smearbox.exam.thresholds import DEFAULTS, Thresholds
 
@@ -18,6 +19,8 @@ class Evidence:
     """
 
     films: Sequence[Assessment] = ()
+    opinions: Sequence[PlacedOpinion] = ()
+    confirmed_ids: Collection[int] = ()
     unsure: int = 0
     unread_files: int = 0
     density_promised: bool = False

@@ -52,6 +52,7 @@ class Query(StrEnum):
     """Something in a result that may be true, but is more often a mistake."""
 
     PARASITES_CONFIRMED = "parasites-confirmed"
+    EXPERT_DIFFERS = "expert-differs"
     SUSPECTS_UNDECIDED = "suspects-undecided"
     FILES_UNREAD = "files-unread"
     COUNT_DIFFERS = "count-differs"
@@ -136,6 +137,7 @@ def _disagreements(result: Result, evidence: Evidence) -> dict[Query, bool]:
     expects_density = evidence.density_promised or any(film.final_density for film in evidence.films)
     return {
         Query.PARASITES_CONFIRMED: _leaves_out_confirmed(result, evidence),
+        Query.EXPERT_DIFFERS: any(each.differs_from(result, evidence.confirmed_ids) for each in evidence.opinions),
         Query.SUSPECTS_UNDECIDED: _may_be_overturned(result, density, evidence),
         Query.FILES_UNREAD: final and evidence.unread_files > 0,
         Query.COUNT_DIFFERS: bool(result.hand_count and density and _is_far(density, evidence.films)),

@@ -156,10 +156,13 @@ def results_of(connection: sqlite3.Connection, serial: int) -> list[SignedResult
 
 
 def readers_of(connection: sqlite3.Connection, serial: int) -> set[str]:
-    """Everybody who started an examination, decided on its suspects, or signed or amended its result."""
+    """Everybody who started an examination, decided on its suspects, pasted an opinion, or signed or amended it."""
     rows = connection.execute(
         """SELECT reader FROM examinations WHERE id = :serial
            UNION SELECT reader FROM results WHERE examination_id = :serial
+           UNION SELECT opinions.reader FROM slides
+               JOIN opinion_requests ON slide_id = slides.id JOIN opinions ON request_id = opinion_requests.id
+               WHERE examination_id = :serial
            UNION SELECT suspects.reader FROM slides
                JOIN fields ON slide_id = slides.id JOIN suspects ON field_id = fields.id
                WHERE examination_id = :serial AND suspects.reader IS NOT NULL""",

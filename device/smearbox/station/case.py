@@ -1,15 +1,18 @@
-"""An examination with all that belongs to it: its slides as the rules see them, and its results."""
+"""An examination with all that belongs to it: its slides as the rules see them, its results and opinions."""
 
 import sqlite3
 from dataclasses import dataclass
 from typing import Self
 
 from smearbox.exam.assessment import Assessment, Conclusion, assess, conclude
+from smearbox.exam.opinions import PlacedOpinion
+from smearbox.exam.result import Result
 from smearbox.exam.tally import Tally
 from smearbox.exam.thresholds import Thresholds
 from smearbox.reading.ledger import Ledger
 from smearbox.records.examinations import Examination, Patient, find_examination, has_fields
 from smearbox.records.fields import cues_of, fields_of
+from smearbox.records.opinions import opinions_of
 from smearbox.records.results import SignedResult, results_of
 from smearbox.records.slides import Slide, find_slide, slides_of
 from smearbox.records.suspects import suspects_of
@@ -35,6 +38,7 @@ class Case:
     examination: Examination
     slides: tuple[AssessedSlide, ...]
     results: tuple[SignedResult, ...]
+    opinions: tuple[PlacedOpinion, ...]
 
     @classmethod
     def load(cls, connection: sqlite3.Connection, serial: int, thresholds: Thresholds) -> Self:
@@ -43,7 +47,8 @@ class Case:
             AssessedSlide.of(slide, load_ledger(connection, slide, thresholds), examination.patient, thresholds)
             for slide in slides_of(connection, serial)
         )
-        return cls(examination, slides, tuple(results_of(connection, serial)))
+        opinions = tuple(opinion for each in slides for opinion in opinions_of(connection, each.slide.id))
+        return cls(examination, slides, tuple(results_of(connection, serial)), opinions)
 
     @property
     def read_slides(self) -> list[AssessedSlide]:
@@ -57,6 +62,13 @@ class Case:
     def result(self) -> SignedResult | None:
         """The result in force."""
         return self.results[-1] if self.results else None
+
+    @property
+    def confirmed_ids(self) -> set[int]:
+        return {suspect.id for slide in self.slides for suspect in slide.tally.confirmed}
+
+    def experts_differ_from(self, result: Result) -> bool:
+        return any(opinion.differs_from(result, self.confirmed_ids) for opinion in self.opinions)
 
 
 def load_ledger(connection: sqlite3.Connection, slide: Slide, thresholds: Thresholds) -> Ledger:

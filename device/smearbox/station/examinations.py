@@ -110,6 +110,8 @@ class Examinations:
         stands = former is not None and (former.result.outcome, former.result.method) == (result.outcome, result.method)
         evidence = Evidence(
             _films(case),
+            opinions=case.opinions,
+            confirmed_ids=case.confirmed_ids,
             unsure=sum(unsure(each.tally.decided) for each in case.read_slides),
             unread_files=sum(self._unread_files(each.slide.id) for each in case.slides),
             density_promised=former is not None and (former.density is not None or former.result.count_pending),

@@ -34,6 +34,7 @@ from smearbox.station.office.assurance import QualityAssurance
 from smearbox.station.office.backups import Backups
 from smearbox.station.office.reporting import Reporting
 from smearbox.station.office.staff import Staff
+from smearbox.station.opinions import Opinions
 from smearbox.station.photos.counting import PhotoCounting
 from smearbox.station.photos.inbox import Inbox
 from smearbox.station.photos.uploads import Photos
@@ -117,6 +118,7 @@ class Station:
             transactions, self.thresholds, unread_files=inbox.unread, on_signed=self._after_signing, demo=settings.demo
         )
         self.review = Review(transactions, pictures, models, self.thresholds)
+        self.opinions = Opinions(transactions, pictures)
         self.set_up = GuidedSetUp(transactions, bench, optics, self._viewfinder.take_still)
         self.staff = Staff(
             transactions, database, clock, presses=lambda: self.physical_presses, idle_s=lambda: self.idle_s

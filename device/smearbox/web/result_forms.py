@@ -65,6 +65,7 @@ OBJECTIONS = {
 }
 QUERIES = {
     Query.PARASITES_CONFIRMED: N_("A reader confirmed parasites on this slide that this result denies."),
+    Query.EXPERT_DIFFERS: N_("An expert's second opinion differs from this result. Read it first."),
     Query.SUSPECTS_UNDECIDED: N_("Undecided suspects could change this result. Review them first."),
     Query.FILES_UNREAD: N_("Photos of this slide are not read yet, and signing deletes them."),
     Query.COUNT_DIFFERS: N_("Your count is far from the box's. Check the numbers, and which cells you counted."),

@@ -15,6 +15,8 @@ _KEPT_SECOND_READS = f"""SELECT * FROM live.second_reads WHERE result_id IN (
     SELECT id FROM main.results JOIN live.results USING (id, examination_id, reader, signed_at))
     AND examination_id IN (SELECT id FROM live.examinations AS ours WHERE EXISTS ({_SAME_EXAMINATION}))"""
 _DETAILS = "id, patient_code, age_years, sex, purpose, white_cells_per_ul, red_cells_per_ul, result_id"
+_OPINIONS = """SELECT key, expert, calls, species, note
+    FROM {0}.opinions JOIN {0}.opinion_requests ON opinion_requests.id = request_id"""
 _WORKED_ON_SINCE = f"""
     SELECT id FROM (SELECT {_DETAILS} FROM live.examinations EXCEPT SELECT {_DETAILS} FROM main.examinations)
     UNION
@@ -26,6 +28,11 @@ _WORKED_ON_SINCE = f"""
     WHERE verdict IS NOT NULL AND NOT EXISTS (
         SELECT 1 FROM main.suspects AS theirs
         WHERE theirs.id = ours.id AND (theirs.verdict, theirs.stage) IS (ours.verdict, ours.stage))
+    UNION
+    SELECT examination_id FROM live.slides JOIN (
+        SELECT slide_id FROM live.opinion_requests WHERE key NOT IN (SELECT key FROM main.opinion_requests)
+        UNION SELECT slide_id FROM live.opinion_requests
+        JOIN ({_OPINIONS.format("live")} EXCEPT {_OPINIONS.format("main")}) USING (key)) ON slide_id = slides.id
     UNION
     SELECT examination_id FROM (
         SELECT examination_id, reader FROM live.second_reads WHERE reader IS NOT NULL
@@ -48,7 +55,7 @@ def leaving(both: sqlite3.Connection) -> list[AffectedExamination]:
 
 
 def set_back(both: sqlite3.Connection) -> list[AffectedExamination]:
-    """The examinations with a result, a correction, a field, a decision or a second read that the backup lacks."""
+    """The examinations with a result, correction, field, decision, opinion or second read that the backup lacks."""
     return _examinations(both, f"id IN ({_WORKED_ON_SINCE}) AND EXISTS ({_SAME_EXAMINATION})")
 
 
@@ -92,6 +99,9 @@ def keep_what_was_seen(both: sqlite3.Connection) -> None:
                SELECT examination_id, reader FROM live.unblinded_readers
                UNION SELECT examination_id, reader FROM live.second_reads
                UNION SELECT examination_id, reader FROM live.results
+               UNION SELECT examination_id, opinions.reader FROM live.slides
+                   JOIN live.opinion_requests ON slide_id = slides.id
+                   JOIN live.opinions ON request_id = opinion_requests.id
                UNION SELECT examination_id, reader FROM live.slides
                    JOIN live.fields ON slide_id = slides.id JOIN live.suspects ON field_id = fields.id)
            WHERE reader IS NOT NULL AND examination_id IN (SELECT examination_id FROM main.second_reads)"""
