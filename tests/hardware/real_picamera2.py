@@ -114,7 +114,7 @@ def test_libcamera_starts_anew_once_the_steady_tuning_is_named(camera, monkeypat
     camera.frame()
     assert started_with_the_default() is None
     tuning = json.loads(Path(os.environ["LIBCAMERA_RPI_TUNING_FILE"]).read_text())
-    assert tuning["algorithms"] == [{"rpi.contrast": {"ce_enable": 0}}]
+    assert tuning["algorithms"] == [{"rpi.alsc": {"n_iter": 0}}, {"rpi.contrast": {"ce_enable": 0}}]
 
 
 def test_auto_finds_the_camera_and_gives_blue_green_red(camera):
