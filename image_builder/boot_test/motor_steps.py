@@ -1,7 +1,7 @@
 """A motor board on a serial port. The board is the tests' fake, on this machine, behind an emulated USB adapter."""
 
 import runpy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,8 +10,15 @@ from image_builder.boot_test.rig import MOTORS_PORT, BootRig
 from image_builder.claims import show
 from image_builder.libraries import PROJECT
 
+_SCANNED_FIELDS = 3
 _OTHER_PORT = "/dev/ttyUSB1"
-_CONSOLE = "/dev/ttyAMA0"
+_UART = "/dev/ttyAMA0"
+# What a new start would do, without the wait.
+_NAME_ANOTHER = """
+chgrp dialout /dev/ttyUSB* /dev/ttyAMA*; mount -o remount,rw /boot/firmware
+sed -i 's|^motors = .*|motors = grbl:{port}|' /boot/firmware/smearbox.txt; mount -o remount,ro /boot/firmware
+systemctl restart smearbox-setup
+"""
 # As the daemon's user, with its groups, and in its control group, which is where systemd restricts devices.
 _OPENS = """
 echo $$ > /sys/fs/cgroup/system.slice/smearbox.service/cgroup.procs
@@ -24,9 +31,40 @@ done; true
 
 
 def serial_port(rig: BootRig) -> None:
+    def opened() -> list[str]:
+        return rig.guest.shell(_OPENS.format(ports=f"{MOTORS_PORT} {_OTHER_PORT} {_UART} /dev/vda")).split()
+
     with _plugged_in(rig, MOTORS_PORT), _plugged_in(rig, _OTHER_PORT):
-        opened = rig.guest.shell(_OPENS.format(ports=f"{MOTORS_PORT} {_OTHER_PORT} {_CONSOLE} /dev/vda")).split()
-    show(opened == [MOTORS_PORT], f"of three serial ports and the card, the sandbox opens the named one: {opened}")
+        show(opened() == [MOTORS_PORT], f"of three serial ports and the card, the sandbox opens only {MOTORS_PORT}")
+        lasting_name = rig.guest.shell(f"find -L /dev/serial/by-id -samefile {_OTHER_PORT}")
+        for name, port in ((lasting_name, _OTHER_PORT), (_UART, _UART), (MOTORS_PORT, MOTORS_PORT)):
+            rig.guest.shell(_NAME_ANOTHER.format(port=name))
+            show(opened() == [port], f"with {name} named while it is plugged in, it opens only that")
+
+
+def scan(rig: BootRig) -> None:
+    """The daemon's simulated microscope follows the steps that the board reports."""
+    rig.restart_daemon("--camera sim")
+    autoscan = f"/api/slides/{rig.start_slide('SCAN')}/autoscan"
+    with _plugged_in(rig, MOTORS_PORT) as board:
+        rig.phone.post(autoscan, on=True)
+        bench = wait_for("a scan", lambda: _bench_once(rig, lambda slide: slide["fields"] >= _SCANNED_FIELDS))
+        fields, jogs = bench["slide"]["fields"], sum(line.startswith("$J=") for line in board.heard)
+        show(
+            fields >= _SCANNED_FIELDS and jogs,
+            f"the motors set themselves up, and scanned {fields} fields in {jogs} moves: {bench['motors']}",
+        )
+    after = wait_for("the scan to stop", lambda: _bench_once(rig, lambda slide: False))
+    show(
+        after["motors"]["fault"] and after["slide"]["fields"] >= fields,
+        f"a pulled cable stopped it, and its fields are kept: {after['motors']}",
+    )
+
+
+def _bench_once(rig: BootRig, reached: Callable[[Any], bool]) -> Any:
+    """The bench if its slide has got that far, or the scan has ended."""
+    bench = rig.phone.get("/api/bench")
+    return bench if reached(bench["slide"]) or not bench["slide"]["scanning"] else None
 
 
 @contextmanager

@@ -41,6 +41,7 @@ class BootRig:
         self.guest = Guest(image, folder / "first", fields_disk=self.fields_disk)
         self.guest.put_boot_file(FILE_NAME, format_settings(BoxSettings(motors=f"grbl:{MOTORS_PORT}")))
         self.phone = ScriptedPhone(self.guest.port)
+        self.administrator = _ADMINISTRATOR
         self._header_plugged_in = self._has_administrator = False
 
     def fields(self, boot: int) -> Path:
@@ -68,11 +69,11 @@ class BootRig:
         self.phone.token = ""
         if not self._has_administrator:
             self._plug_in_header()
-            claim = self.phone.post("/api/first-use", **_ADMINISTRATOR)["claim"]
+            claim = self.phone.post("/api/first-use", **self.administrator)["claim"]
             self.press_button(times=PRESSES_NEEDED)
             self._has_administrator = "token" in self.phone.post(f"/api/first-use/{claim}")
             show(self._has_administrator, f"{PRESSES_NEEDED} presses of the GPIO button make the first administrator")
-        self.phone.token = self.phone.post("/api/sign-in", **_ADMINISTRATOR)["token"]
+        self.phone.token = self.phone.post("/api/sign-in", **self.administrator)["token"]
 
     def daemon_process(self) -> str:
         return self.guest.shell("systemctl show -P MainPID smearbox")

@@ -13,7 +13,7 @@ from image_builder.boot_test.rig import BootRig
 from image_builder.claims import CheckError
 from image_builder.tools import require_programs
 
-# Any step can run alone. Those that take the real fields away, or switch the box off, come last.
+# Any step can run alone. Those that take the real fields or the records away, or switch the box off, come last.
 STEPS: dict[str, Callable[[BootRig], None]] = {
     "first-boot": card_steps.first_boot,
     "hotspot": card_steps.hotspot,
@@ -26,6 +26,8 @@ STEPS: dict[str, Callable[[BootRig], None]] = {
     "update": update_steps.update,
     "watchdog": fault_steps.watchdog,
     "camera": bench_steps.camera,
+    "scan": motor_steps.scan,
+    "restore": update_steps.restore,
     "second-copy": card_steps.second_copy,
 }
 
