@@ -34,11 +34,14 @@ MISFITS = """() => {
 
 
 def fill(box):
-    """Examination 1 is on the stage, with suspects. 2 is amended, 3 awaits its second read, and 4 is a control."""
+    """Examination 1 is on the stage, with an opinion. 2 is amended, 3 awaits its second read, and 4 is a control."""
     add_account(box.database, LONGEST, PIN, administrator=True)
     box.client.environ_base["HTTP_AUTHORIZATION"] = "Bearer " + box.post("/sign-in", name=LONGEST, pin=PIN)["token"]
     slide = box.press_until(box.start(LONGEST), lambda slide: slide["counts"]["parasite"] > 1)
     box.decide(box.suspects(slide)[:1], "confirmed")
+    key = box.station.opinions.ask(slide["id"], [1], "M" * 300, reader=LONGEST)
+    answer = f"SMEARBOX {key} 1: trophozoite falciparum vivax Note: {LONGEST} END {key}"
+    box.station.opinions.take(slide["id"], answer, expert=LONGEST, reader=LONGEST)
     amended = enter(box.database, LONGEST, negative(LONGEST), age_years=4, sex=Sex.FEMALE)
     amend(box.database, amended, positive(9000, LONGEST, Method.BOTH, amendment=LONGEST, box_finding=Finding.POSITIVE))
     enter(box.database, LONGEST, negative())

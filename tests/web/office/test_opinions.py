@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 
 from registers import enter, negative, store_field
+from smearbox.exam.opinions import Call
 from smearbox.exam.terms import Film
 from smearbox.records.audit import latest_events
+from smearbox.reports.opinion.answers import read_answers
+from smearbox.translations import LANGUAGES
 from staff import restore, signed_in, upload_backup
 from stations import running
 
@@ -60,6 +63,22 @@ def test_the_file_holds_nothing_of_the_patient_and_fetches_nothing(box, ama):
     assert "Is &lt;b&gt;1&lt;/b&gt; a ring?" in text
     # After the JFIF header come the tables at once, and so no EXIF, profile or comment.
     assert [jpeg[20:22] for jpeg in jpegs(file)] == [b"\xff\xdb"] * 3
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_the_box_understands_every_choice_of_a_file_whose_saving_changed_nothing(box, ama, language):
+    def records():
+        with box.database.read() as connection:
+            return list(connection.iterdump())
+
+    ama.post("/language", language=language)
+    key, before = ask(ama), records()
+    file = ama.get(f"{PAGE}/{key}.html").text
+    assert (records(), f'lang="{language}"' in file) == (before, True)
+    name, end = (re.search(f'data-{part}="(.*?)"', file)[1] for part in ("name", "end"))
+    lines = re.findall(r'value="(1: .*?)"', file)
+    read = [read_answers(f"SMEARBOX {key}\n{line}\n{name}: Awa\n{end} {key}")[0][1] for line in lines]
+    assert [(each.expert, *each.calls) for each in read] == [("Awa", call) for call in Call]
 
 
 def test_a_question_with_the_patients_code_or_a_wrong_choice_is_refused(box, ama):

@@ -132,6 +132,7 @@ def _opinion(body: str, checksum: str | None) -> Opinion:
     # Quoted lines that were joined keep their marks. In an answer by hand, those may be the expert's own.
     body, note = _split(" ".join(body.replace(">", " ").split()) if checksum else body, _NOTE)
     body, expert = _split(body, _NAME)
+    # A messenger may spell a sign out, so there is room beyond what the file lets an expert type.
     if len(expert) > 2 * LONGEST_NAME or len(note) > 2 * LONGEST_NOTE:
         raise AnswerError(_TOO_LONG)
     named = {name.lower() for name in _SPECIES.findall(body)}
