@@ -3,7 +3,7 @@ from datetime import datetime
 
 from registers import amend, enter, invalid, negative, positive
 from smearbox.exam.result import Outcome, Species
-from smearbox.exam.second_reads import SecondOpinion
+from smearbox.exam.second_reads import SecondResult
 from smearbox.records.examinations import Purpose
 from smearbox.records.second_reads import draw_sample, record_second_read, samples_of
 from smearbox.records.totals import Month
@@ -51,10 +51,10 @@ def test_only_the_months_signed_slides_of_real_patients_are_drawn(database):
 def test_neither_a_second_read_nor_what_it_is_compared_with_can_change(database):
     serial = enter(database, "a", negative())
     drawn(database)
-    second = SecondOpinion("Kofi", Outcome.POSITIVE, (Species.FALCIPARUM, Species.OVALE), 80)
+    second = SecondResult("Kofi", Outcome.POSITIVE, (Species.FALCIPARUM, Species.OVALE), 80)
     with database.write() as connection:
         assert record_second_read(connection, serial, second, None)
-        assert not record_second_read(connection, serial, SecondOpinion("Esi", Outcome.NEGATIVE), None)
+        assert not record_second_read(connection, serial, SecondResult("Esi", Outcome.NEGATIVE), None)
     amend(database, serial, positive(2, amendment="Missed"))
     with database.read() as connection:
         (read,) = samples_of(connection, MARCH, MARCH)

@@ -9,7 +9,7 @@ from smearbox.exam.agreement import Agreement
 from smearbox.exam.competence import ControlSlide, Score, Skill
 from smearbox.exam.findings import Finding
 from smearbox.exam.result import Method, Outcome, Species
-from smearbox.exam.second_reads import SecondOpinion
+from smearbox.exam.second_reads import SecondResult
 from smearbox.records.controls import close_round, open_round, remove_control_slide, set_control_slide, withdraw_round
 from smearbox.records.examinations import Patient, Purpose, change_patient, set_examined_at
 from smearbox.records.second_reads import draw_sample, record_second_read
@@ -40,14 +40,14 @@ def score(database, skill=Skill.DETECTION, reader="Ama"):
 def test_second_reads_judge_the_readers_and_the_box(database):
     by_box = {"method": Method.BOX, "box_finding": Finding.NONE_SEEN}
     slides = [
-        (negative(**by_box), SecondOpinion("Kofi", Outcome.NEGATIVE)),
-        (negative(**by_box), SecondOpinion("Kofi", Outcome.POSITIVE, (), 80)),
+        (negative(**by_box), SecondResult("Kofi", Outcome.NEGATIVE)),
+        (negative(**by_box), SecondResult("Kofi", Outcome.POSITIVE, (), 80)),
         (
             positive(10, box_finding=Finding.POSITIVE, box_per_ul=900),
-            SecondOpinion("Esi", Outcome.POSITIVE, (Species.VIVAX,), 440),
+            SecondResult("Esi", Outcome.POSITIVE, (Species.VIVAX,), 440),
         ),
-        (negative(box_finding=Finding.INCOMPLETE), SecondOpinion("Esi", Outcome.NEGATIVE)),
-        (negative(), SecondOpinion("Esi", Outcome.INVALID)),
+        (negative(box_finding=Finding.INCOMPLETE), SecondResult("Esi", Outcome.NEGATIVE)),
+        (negative(), SecondResult("Esi", Outcome.INVALID)),
     ]
     serials = [enter(database, "code", signed) for signed, _ in slides]
     change(database, draw_sample, MARCH, random.Random(0))

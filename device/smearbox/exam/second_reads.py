@@ -17,7 +17,7 @@ _NOT_ASKED = (Objection.SPECIES_MISSING, Objection.REASON_MISSING)
 
 
 @dataclass(frozen=True)
-class SecondOpinion:
+class SecondResult:
     """What a second reader made of a slide."""
 
     reader: str
@@ -36,7 +36,7 @@ def outcome_call(outcome: Outcome, species: tuple[Species, ...], per_ul: float |
 
 def second_opinion(
     reader: str, answers: Answers, despite: Collection[Query], white_cells_per_ul: float
-) -> SecondOpinion:
+) -> SecondResult:
     """Give the white count that the first reader had, so that only the counting is compared. No count is needed.
 
     It is checked as any result is, but against no evidence: a query would give the first result away.
@@ -45,7 +45,7 @@ def second_opinion(
     check = hold_against(result, Evidence())
     replace(check, objections=tuple(each for each in check.objections if each not in _NOT_ASKED)).enforce(despite)
     density = reported_density(result, (), white_cells_per_ul)
-    return SecondOpinion(reader, result.outcome, result.species, density.per_ul if density else None)
+    return SecondResult(reader, result.outcome, result.species, density.per_ul if density else None)
 
 
 def choose_sample(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from smearbox.exam.result import Outcome, Species
-from smearbox.exam.second_reads import SecondOpinion, choose_sample
+from smearbox.exam.second_reads import SecondResult, choose_sample
 from smearbox.records.examinations import Examination, local_time
 from smearbox.records.results import SignedResult
 from smearbox.records.totals import Month
@@ -19,7 +19,7 @@ class SecondRead:
     month: str
     examination: Examination
     first: SignedResult
-    second: SecondOpinion | None
+    second: SecondResult | None
 
 
 def draw_sample(connection: sqlite3.Connection, month: Month, chance: random.Random) -> int:
@@ -49,9 +49,7 @@ def find_second_read(connection: sqlite3.Connection, serial: int) -> SecondRead 
     return next(iter(_second_reads(connection, "examination_id = ?", serial)), None)
 
 
-def record_second_read(
-    connection: sqlite3.Connection, serial: int, opinion: SecondOpinion, at: datetime | None
-) -> bool:
+def record_second_read(connection: sqlite3.Connection, serial: int, opinion: SecondResult, at: datetime | None) -> bool:
     """Store a second read. Returns False if the slide has one already: that is never changed."""
     recorded = connection.execute(
         """UPDATE second_reads SET reader = ?, outcome = ?, species = ?, per_ul = ?, read_at = ?
@@ -67,8 +65,6 @@ def _second_reads(connection: sqlite3.Connection, condition: str, *values: objec
         examination = connection.execute("SELECT * FROM examinations WHERE id = ?", (row["examination_id"],)).fetchone()
         first = connection.execute("SELECT * FROM results WHERE id = ?", (row["result_id"],)).fetchone()
         species = tuple(Species(name) for name in row["species"].split(",") if name)
-        second = (
-            SecondOpinion(row["reader"], Outcome(row["outcome"]), species, row["per_ul"]) if row["reader"] else None
-        )
+        second = SecondResult(row["reader"], Outcome(row["outcome"]), species, row["per_ul"]) if row["reader"] else None
         reads.append(SecondRead(row["month"], Examination.from_row(examination), SignedResult.from_row(first), second))
     return reads

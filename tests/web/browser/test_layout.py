@@ -8,7 +8,7 @@ from registers import amend, enter, negative, positive
 from smearbox.exam.competence import ControlSlide
 from smearbox.exam.findings import Finding
 from smearbox.exam.result import Method
-from smearbox.exam.second_reads import SecondOpinion
+from smearbox.exam.second_reads import SecondResult
 from smearbox.records.controls import open_round, set_control_slide
 from smearbox.records.examinations import Purpose, Sex
 from smearbox.records.second_reads import draw_sample, record_second_read
@@ -50,7 +50,7 @@ def fill(box):
         set_control_slide(connection, ControlSlide(LONGEST, True, per_ul=100_000))
         open_round(connection, LONGEST, [ControlSlide("M" * 40, False)])
         draw_sample(connection, Month(2026, 3), random.Random(0))
-        record_second_read(connection, amended, SecondOpinion(LONGEST, negative().result.outcome), None)
+        record_second_read(connection, amended, SecondResult(LONGEST, negative().result.outcome), None)
 
 
 def pages(box):
