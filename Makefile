@@ -10,7 +10,7 @@ CAMERA := $(if $(FIELDS),--camera "$(FIELDS)",--camera sim) $(if $(UM_PER_PX),--
 .PHONY: demo test models bench stress bad-day lock translations
 
 demo: $(BOX_ENV)
-	$(BIN)/smearbox serve --demo --data-dir .demo $(CAMERA) $(if $(PORT),--port $(PORT))
+	$(BIN)/smearbox serve --demo --data-dir .demo $(CAMERA) $(if $(MOTORS),--motors $(MOTORS)) $(if $(PORT),--port $(PORT))
 
 test: $(DEV_ENV)
 	$(BIN)/ruff check

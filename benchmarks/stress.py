@@ -17,6 +17,7 @@ from smearbox.cli.markdown import markdown_table
 from stress_faults import CARD_FAULTS, FAULTS, can_mount
 from stress_kills import kills
 from stress_limits import limits
+from stress_motors import pulled_cable
 from stress_phone import BrokenError, require
 from stress_soak import soak, stalled_views
 
@@ -63,6 +64,7 @@ def main(kill_count: int, fields: int, seed: int, only: str) -> None:
         ),
         **CARD_FAULTS,
         **FAULTS,
+        "The motors' cable pulled in a scan, and then a kill": pulled_cable,
         f"{fields:,} fields, with phones that come and go": partial(soak, fields=fields),
         "20 stalled live views": stalled_views,
         "Files past the limits, under a 1 GB memory cap": limits,

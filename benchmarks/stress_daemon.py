@@ -28,11 +28,13 @@ from smearbox.appliance.clock import BoxClock
 from smearbox.appliance.host import Box
 from smearbox.appliance.layout import BoxLayout
 from smearbox.cli.daemon import Microscope, daemon, server_for
+from smearbox.cli.simulated_microscope import motorised_microscope
 from smearbox.exam.terms import Film
 from smearbox.hardware.button import Button
 from smearbox.hardware.exposure import Exposure
 from smearbox.hardware.feedback import Feedback, TerminalFeedback
 from smearbox.hardware.live import LiveCamera
+from smearbox.hardware.motors.boards import Board
 from smearbox.settings import Settings
 from smearbox.simulation.camera import SimulatedCamera, Tour
 from smearbox.simulation.slide import SimulatedSlide
@@ -45,13 +47,14 @@ _NOISE_FRAMES = 3
 
 @dataclass(frozen=True)
 class Rig:
-    """`size` and `um_per_px` are the sensor's."""
+    """`size` and `um_per_px` are the sensor's. With `motors`, the simulated microscope follows that board instead."""
 
     folder: Path
     size: tuple[int, int] = (320, 240)
     um_per_px: float = _DRAWN_UM_PER_PX
     demo: bool = True
     first_field: int = 0
+    motors: str | None = None
 
     @property
     def data_dir(self) -> Path:
@@ -187,6 +190,13 @@ def _read(switch: Path) -> str:
         return ""
 
 
+def _microscope(rig: Rig) -> Microscope:
+    if rig.motors:
+        return motorised_microscope(Board.named(rig.motors))
+    sensor = _Sensor(rig)
+    return Microscope(LiveCamera(lambda: sensor, name=sensor.name, retry_s=0.2, frozen_s=0.5), rig.um_per_px)
+
+
 def serve(rig: Rig, listener: socket.socket) -> None:
     # The faults are made on purpose. A traceback from a view is still shown.
     for name in ("smearbox.station.storage", "smearbox.hardware", "smearbox.web.security", "waitress"):
@@ -194,9 +204,7 @@ def serve(rig: Rig, listener: socket.socket) -> None:
     # So is all else from Python. LiteRT's own greeting, at each of hundreds of starts, is not.
     sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-    sensor = _Sensor(rig)
-    camera = LiveCamera(lambda: sensor, name=sensor.name, retry_s=0.2, frozen_s=0.5)
-    with daemon(rig.data_dir, Microscope(camera, rig.um_per_px), _Host(rig), Settings(), demo=rig.demo) as app:
+    with daemon(rig.data_dir, _microscope(rig), _Host(rig), Settings(), demo=rig.demo) as app:
         server_for(app, listener).run()
 
 

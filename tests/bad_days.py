@@ -13,6 +13,9 @@ import cv2
 import numpy as np
 from werkzeug.datastructures import MultiDict
 
+from hands_free import Microscope
+from smearbox.exam.terms import Film
+from smearbox.simulation.motorised.film import MountedFilm
 from staff import PIN
 from stations import UM_PER_PX, running, touring_camera, wait_for
 
@@ -88,6 +91,27 @@ class SlideChanger:
         if (under := self.under) is GLASS:
             return np.full((HEIGHT_PX, WIDEST_PX, 3), 225, np.uint8)
         return view_of(under, self.place)
+
+
+class MotorisedSlideChanger(SlideChanger):
+    """Each patient has a film that the motors move. A slide is put on at the same place every time."""
+
+    def __init__(self):
+        super().__init__()
+        self.scope, self._mounted = Microscope(), None
+
+    def still(self):
+        self.scope.wait_if_held()
+        return self._view()
+
+    def _view(self):
+        if (under := self.under) is GLASS:
+            return super()._view()
+        microscope = self.scope.microscope
+        if under != self._mounted:
+            self._mounted = under
+            microscope.mount(MountedFilm(Film.THICK, under, parasites_per_ul=10_000))
+        return microscope.frame()[:, : width_of(under)].copy()
 
 
 @dataclass

@@ -124,7 +124,8 @@ class Box:
 def running(data_dir, camera=None, *, demo=True, serve=False, host=None, um_per_px=UM_PER_PX, settings=None, **options):
     host, camera = host or FakeHost(), camera or touring_camera()
     settings = Settings(threads=1, **(settings or {}))
-    with daemon(data_dir, Microscope(camera, um_per_px), host, settings, demo=demo, **options) as app:
+    microscope = Microscope(camera, um_per_px, motors=options.pop("motors", None))
+    with daemon(data_dir, microscope, host, settings, demo=demo, **options) as app:
         app.testing, app.test_client_class = True, ClosingClient
         box = Box(app, host, camera)
         if not serve:

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from phones import serving
 from smearbox.cli import main
+from stations import wait_for
 
 
 def run(*arguments):
@@ -19,6 +20,8 @@ def run(*arguments):
         (["--demo", "--host", "0.0.0.0"], "loopback only"),
         (["--camera", "no-such-folder"], "no-such-folder"),
         (["--um-per-px", "nan"], "--um-per-px"),
+        (["--motors", "/dev/null"], "grbl:PORT"),
+        (["--motors", "sim", "--camera", "none"], "--camera sim"),
     ],
 )
 def test_a_wrong_call_names_its_cause(tmp_path, options, cause):
@@ -40,3 +43,13 @@ def test_an_administrator_from_the_console_signs_in_and_a_second_daemon_is_kept_
         with urlopen(request) as answer:
             assert json.load(answer)["token"]
         assert "Another smearbox" in run("serve", "--data-dir", tmp_path, "--camera", "sim", "--port", 0).output
+
+
+def test_a_motor_board_that_is_not_plugged_in_is_named_on_the_page(tmp_path):
+    with serving("--demo", "--data-dir", tmp_path, "--motors", f"grbl:{tmp_path / 'port'}") as url:
+
+        def page():
+            with urlopen(url) as answer:
+                return answer.read()
+
+        wait_for(lambda: b"The motor board cannot be reached" in page())

@@ -27,6 +27,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from bad_days import (
     GLASS,
     STRANGER,
+    MotorisedSlideChanger,
     Phone,
     SigningForm,
     SlideChanger,
@@ -39,6 +40,7 @@ from bad_days import (
     values_of,
     width_of,
 )
+from hands_free import motorised
 from smearbox.cli import main
 from smearbox.hardware.button import Press
 from smearbox.records.pieces import Piece
@@ -81,10 +83,12 @@ class BadDay(RuleBasedStateMachine):
     or a colleague comes to read a label and answer the box's question. Nobody knows when the box will ask.
     """
 
+    new_camera = SlideChanger
+
     def __init__(self):
         super().__init__()
         self.folder, self.daemon = tempfile.TemporaryDirectory(), ExitStack()
-        self.host, self.camera, self.phones = FakeHost(), SlideChanger(), [Phone(name) for name in READERS]
+        self.host, self.camera, self.phones = FakeHost(), self.new_camera(), [Phone(name) for name in READERS]
         self.patients, self.seated, self.backup, self.photos = itertools.count(1), None, None, []
         self.verdicts, self.before_bulk, self.evidence, self.signed = {}, {}, set(), {}
         self.power_on()
@@ -96,11 +100,11 @@ class BadDay(RuleBasedStateMachine):
         self.daemon.close()
         self.folder.cleanup()
 
+    def new_daemon(self):
+        return running(Path(self.folder.name), self.camera, demo=False, host=self.host, settings={"thresholds": SHORT})
+
     def power_on(self):
-        daemon = running(
-            Path(self.folder.name), self.camera, demo=False, host=self.host, settings={"thresholds": SHORT}
-        )
-        self.box = self.daemon.enter_context(daemon)
+        self.box = self.daemon.enter_context(self.new_daemon())
         # As on a box, whose set-up page asks for another slide.
         self.box.station.optics.fixed = False
         for phone in self.phones:
@@ -522,20 +526,124 @@ class BadDay(RuleBasedStateMachine):
         happened["steps"] += 1
 
 
-def test_a_bad_day_mixes_up_no_patient_and_loses_nothing():
-    minutes = float(os.environ.get("SMEARBOX_BAD_DAY_MINUTES", 0))
+MISHAPS = ["stop", "swap", "cable", "restart", "next patient", "undo", "restore", "sign"]
+
+
+class BadDayWithMotors(BadDay):
+    """The button starts scans, and things happen in the middle of them."""
+
+    new_camera = MotorisedSlideChanger
+    amid_a_scan = False
+
+    def new_daemon(self):
+        return motorised(
+            Path(self.folder.name), self.camera.scope, SHORT, camera=self.camera, demo=False, host=self.host
+        )
+
+    def settle(self):
+        super().settle()
+        if not self.amid_a_scan:
+            wait_for(lambda: not self.box.station.motors.busy, 120)
+            super().settle()
+
+    @rule(times=st.just(1))
+    def press_the_button(self, times):
+        self.box.clock.advance(timedelta(seconds=3))
+        super().press_the_button(1)
+
+    @rule(number=PHONE, mishap=st.sampled_from(MISHAPS), pictures=st.integers(15, 35))
+    def scan_with_a_mishap(self, number, mishap, pictures):
+        self.start(number, fresh=True, kind="photos", insists=True)
+        self.resume_the_last(number)
+        scope, left = self.camera.scope, itertools.count(pictures, -1)
+        scope.held.clear()
+        scope.go_on.clear()
+        scope.hold_if, self.amid_a_scan = lambda: next(left) == 0, True
+        self.press_the_button(1)
+        wait_for(lambda: scope.held.is_set() or not self.box.station.motors.busy)
+        scope.hold_if = lambda: False
+        happened["mishaps in a scan"] += scope.held.is_set()
+        self.befall(number, mishap)
+        moves, stopped = scope.moves, not self.box.station.motors.busy
+        scope.go_on.set()
+        self.amid_a_scan = False
+        self.settle()
+        scope.motors.plugged_in = True
+        assert scope.moves <= moves or not (stopped or mishap == "cable"), "the motors went on unasked"
+        if mishap == "swap":
+            self.identify(number, fresh=True)
+
+    def resume_the_last(self, number):
+        serial = self.rows(PATIENTS)[-1][0]
+        self.phone(number, True).post(f"/examinations/{serial}/slides", film="thick")
+        self.identify(number, fresh=True)
+
+    def befall(self, number, mishap):
+        match mishap:
+            case "stop":
+                self.phone(1 - number, True).post("/motors/stop")
+            case "swap":
+                self.camera.under = STRANGER
+            case "cable":
+                self.camera.scope.motors.plugged_in = False
+            case "restart":
+                self.box.station.motors.stop()
+                self.camera.scope.go_on.set()
+                self.restart()
+            case "next patient":
+                self.resume(1 - number, 0, answers=False)
+            case "undo":
+                self.take_back(1 - number, fresh=True, action="undo", agrees=True)
+            case "restore":
+                self.back_up_or_restore("ours")
+            case "sign":
+                self.fill_in_a_result(number, 0, POSITIVE)
+
+    @rule(number=PHONE, fresh=FRESH, choice=CHOICE)
+    def go_to_a_suspect(self, number, fresh, choice):
+        if suspects := (phone := self.phone(number, fresh)).suspects:
+            suspect = suspects[choice % len(suspects)]["id"]
+            if phone.post(f"/suspects/{suspect}/go").status_code == 200:
+                happened["suspects gone to"] += 1
+                query = "SELECT fields.width FROM fields JOIN suspects ON field_id = fields.id WHERE suspects.id = ?"
+                assert self.rows(query, suspect) == [(width_of(self.camera.under),)], "another patient's film was shown"
+
+    @invariant()
+    def the_slide_is_whole(self):
+        scope = self.camera.scope
+        assert not (scope.microscope.collided or scope.microscope.overtravelled)
+
+
+@pytest.mark.parametrize("mishap", MISHAPS)
+def test_a_mishap_in_a_scan_mixes_up_no_patient(mishap):
+    day = BadDayWithMotors()
+    try:
+        day.open_the_clinic()
+        day.go_to_a_suspect(0, fresh=True, choice=0)
+        before = happened["mishaps in a scan"]
+        day.scan_with_a_mishap(0, mishap, 25)
+        assert happened["mishaps in a scan"] == before + 1 and happened["suspects gone to"]
+        day.every_field_shows_its_own_patients_film()
+    finally:
+        day.teardown()
+
+
+@pytest.mark.parametrize(("machine", "quick_days"), [(BadDay, 6), (BadDayWithMotors, 4)])
+def test_a_bad_day_mixes_up_no_patient_and_loses_nothing(machine, quick_days):
+    minutes = float(os.environ.get("SMEARBOX_BAD_DAY_MINUTES", 0)) / 2
     ends_at_s = time.monotonic() + 60 * minutes
+    happened.clear()
     # The daemon's threads make a run differ a little each time, so a failure is reported as it is, not shrunk.
     days = settings(
         # Hypothesis keeps a seed's first few days plain.
-        max_examples=25 if minutes else 6,
+        max_examples=25 if minutes else quick_days,
         stateful_step_count=40,
         phases=[Phase.generate],
         derandomize=False,
         suppress_health_check=list(HealthCheck),
     )
     for number in itertools.count():
-        run_state_machine_as_test(seed(number)(lambda: BadDay()), settings=days)
+        run_state_machine_as_test(seed(number)(lambda: machine()), settings=days)
         if time.monotonic() >= ends_at_s:
             break
     print(f"{number + 1} seeds:", dict(happened))

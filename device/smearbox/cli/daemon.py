@@ -23,6 +23,8 @@ from smearbox.station.bench.bench import StationSettings
 from smearbox.station.bench.optics import Optics
 from smearbox.station.bench.state import BenchState
 from smearbox.station.models.detectors import Models
+from smearbox.station.motors.drive import NamedMotors
+from smearbox.station.motors.gearing_file import GearingFile
 from smearbox.station.photos.inbox import Inbox
 from smearbox.station.station import Station
 from smearbox.station.storage import StorageWatch, disk_space
@@ -47,6 +49,7 @@ class Microscope:
     um_per_px: float | None = None
     simulated: bool = False
     on_bench: Callable[[BenchState], None] = lambda bench: None
+    motors: NamedMotors | None = None
 
 
 @contextmanager
@@ -70,15 +73,17 @@ def daemon(
     )
     # One core is left to the camera and the pages.
     threads = settings.threads or max(1, min(os.cpu_count() or 1, 4) - 1)
+    optics, motors = Optics(data_dir, microscope.um_per_px), microscope.motors
     with ExitStack() as parts:
         station = Station(
             database=database,
             pictures=pictures,
             storage=StorageWatch(database, pictures, space=space),
             models=Models(InstalledBundles(data_dir), threads=threads),
-            optics=Optics(data_dir, microscope.um_per_px),
+            optics=optics,
             inbox=Inbox(data_dir / "incoming", host.clock.elapsed_s, space),
             camera=microscope.camera,
+            motors=(motors, GearingFile(data_dir, motors.name, optics)) if motors else None,
             feedback=parts.enter_context(closing(host.feedback())),
             clock=host.clock,
             settings=station_settings,

@@ -7,6 +7,7 @@ import signal
 import socket
 import sqlite3
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -17,14 +18,17 @@ from flask import Flask
 from smearbox.appliance.host import open_host
 from smearbox.cli.daemon import Microscope, daemon, server_for
 from smearbox.cli.numbers import Number
-from smearbox.cli.simulated_microscope import simulated_microscope
+from smearbox.cli.simulated_microscope import motorised_microscope, simulated_microscope
 from smearbox.hardware.cameras import open_camera
+from smearbox.hardware.motors.boards import Board
 from smearbox.records.faults import StorageError
 from smearbox.settings import DEFAULT_DATA_DIR, load_settings
+from smearbox.station.motors.drive import NamedMotors
 
 
 @click.command()
 @click.option("--camera", help="auto, pi, usb:N, none, sim, or a folder or video.  [default: auto; sim in a demo]")
+@click.option("--motors", help="grbl:PORT, sangaboard:PORT or sim. The button then starts and stops a scan.")
 @click.option("--um-per-px", type=Number(0.01, 1), help="The camera's scale, in place of the guided set-up.")
 @click.option(
     "--data-dir",
@@ -37,7 +41,14 @@ from smearbox.settings import DEFAULT_DATA_DIR, load_settings
 @click.option("--demo", is_flag=True, help="No sign-in, on loopback only, with a register of its own in DATA_DIR/demo.")
 @click.option("--appliance", is_flag=True, help="Use the box's button, buzzer, clock and watchdog.")
 def serve(
-    camera: str | None, um_per_px: float | None, data_dir: Path, address: str, port: int, demo: bool, appliance: bool
+    camera: str | None,
+    motors: str | None,
+    um_per_px: float | None,
+    data_dir: Path,
+    address: str,
+    port: int,
+    demo: bool,
+    appliance: bool,
 ) -> None:
     """Count fields from a camera or from a phone's photos, and serve the phone page."""
     if demo and not _is_loopback(address):
@@ -48,18 +59,36 @@ def serve(
     settings, host = load_settings(data_dir), open_host(appliance=appliance)
     if not host.storage_fault(data_dir):
         click.get_current_context().with_resource(_claimed(data_dir))
-    camera = camera or ("sim" if demo else "auto")
-    microscope = simulated_microscope(um_per_px) if camera == "sim" else Microscope(open_camera(camera), um_per_px)
+    microscope = _microscope(camera or ("sim" if demo or motors == "sim" else "auto"), motors, um_per_px)
     with _listen(address, port) as listener, daemon(data_dir, microscope, host, settings, demo=demo) as app:
         server = server_for(app, listener)
-        # Waitress leaves its loop on SystemExit, and the presses that are waiting are then counted.
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        for ending in signal.SIGTERM, signal.SIGINT:
+            signal.signal(ending, lambda *_: _end(app))
         shown = f"[{address}]" if ":" in address else address
         click.echo(f"smearbox is at http://{shown}:{listener.getsockname()[1]}/")
         if not demo:
             _explain_first_use(app, data_dir)
         host.ready()
         server.run()
+
+
+def _microscope(camera: str, motors: str | None, um_per_px: float | None) -> Microscope:
+    board = None if motors in (None, "sim") else Board.named(str(motors))
+    if camera != "sim":
+        if motors == "sim":
+            raise click.UsageError("Simulated motors move only the simulated slide. Use --camera sim.")
+        named = NamedMotors(str(board), board.open, time) if board else None
+        return Microscope(open_camera(camera), um_per_px, motors=named)
+    if motors and um_per_px:
+        raise click.UsageError("The simulated microscope with motors has a scale of its own. Leave out --um-per-px.")
+    return motorised_microscope(board) if motors else simulated_microscope(um_per_px)
+
+
+def _end(app: Flask) -> None:
+    """Waitress leaves its loop on SystemExit, but first waits for its requests. Waiting presses are then counted."""
+    if motors := app.extensions["smearbox"].station.motors:
+        motors.stop()
+    sys.exit()
 
 
 def _listen(address: str, port: int) -> socket.socket:

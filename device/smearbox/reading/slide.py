@@ -111,6 +111,7 @@ class SlideReader:
         self._gate = FilmGate(self._card.film)
         self._sweep = Sweep()
         self._zoom: Zoom | None = None
+        self._repeated: _LaidFrame | None = None
         # The last frame's stored form and its state, until the next frame.
         self._pending: tuple[bytes, FieldState] | None = None
 
@@ -137,6 +138,15 @@ class SlideReader:
     def sweep(self, picture: Picture, um_per_px: float | None = None) -> Reading:
         """Read the next frame of a moving stage. Only its new film is searched, unless the stage is at rest."""
         return self._read(picture, um_per_px, sweeping=True)
+
+    def as_plane(self, repeat: Reading) -> Reading:
+        """The last reading, which added nothing, as a field that covers no film and is only there to be looked at."""
+        if not self._repeated:
+            return repeat
+        frame = self._repeated
+        state = _covering_nothing(self.fields, frame.texture, frame.position.links[:1], self.wrong_scale)
+        plane_um = frame.plane_um(self.fields - 1)
+        return replace(repeat, reason=None, state=state.to_bytes(), wrong_scale=self.wrong_scale, plane_um=plane_um)
 
     def commit(self, reading: Reading) -> None:
         """Mark a reading's film as covered. No other reading may have been committed since it was made."""
@@ -184,7 +194,7 @@ class SlideReader:
 
     def _read(self, picture: Picture, um_per_px: float | None, *, sweeping: bool) -> Reading:
         watch = Stopwatch()
-        self._pending = self._zoom = None
+        self._pending = self._zoom = self._repeated = None
         self._dust = self._other_dust if um_per_px else self._camera_dust
         try:
             view = self._detector.look(picture, um_per_px) if um_per_px else self._look(picture)
@@ -270,17 +280,7 @@ class SlideReader:
         """A frame that is set aside, or else a field that covers no film and only keeps the gate's verdict."""
         if ruling.reason:
             return Reading(ruling.reason, hint=ruling.hint)
-        state = FieldState(
-            number=self.fields,
-            area_mm2=0,
-            shape=(texture.coarse.shape[0], texture.coarse.shape[1]),
-            packed_outline=texture.outline.astype("<f4").tobytes(),
-            links=(),
-            windows=(),
-            packed_objects=b"",
-            relief=b"",
-            wrong_scale=ruling.wrong_scale,
-        )
+        state = _covering_nothing(self.fields, texture, (), ruling.wrong_scale)
         return Reading(hint=Hint.CHECK_OBJECTIVE, state=state.to_bytes(), wrong_scale=ruling.wrong_scale)
 
     def _count(self, frame: _LaidFrame, strips: list[Strip], detections: list[Detection], ruling: Ruling) -> Reading:
@@ -295,6 +295,7 @@ class SlideReader:
         # A weaker proposal may have been just too weak to follow before, and so is no clearer now.
         clearer_from = self._followed_from[Label.PARASITE] + CLEARLY_BETTER
         if new_share < _LEAST_NEW_SHARE and not sighted.shows_more(clearer_from, self._card.performance.threshold):
+            self._repeated = frame
             return Reading(Reason.REPEAT, sightings=tuple(s._replace(counted=False, fresh=False) for s in sightings))
         links, ruling = frame.position.links, self._gate.judge_counted(ruling, sighted.records)
         # Nothing says which of two pictures has the true scale, so the area errs low.
@@ -345,6 +346,20 @@ class SlideReader:
             if found.score >= self._listed_from[found.label] and first_score(found) < self._followed_from[found.label]
         ]
         return tuple(sorted(listed, key=lambda seen: -seen.detection.score))
+
+
+def _covering_nothing(number: int, texture: Texture, links: Sequence[Link], wrong_scale: float | None) -> FieldState:
+    return FieldState(
+        number=number,
+        area_mm2=0,
+        shape=(texture.coarse.shape[0], texture.coarse.shape[1]),
+        packed_outline=texture.outline.astype("<f4").tobytes(),
+        links=tuple((earlier, (shift.real, shift.imag)) for earlier, (shift, _) in links),
+        windows=(),
+        packed_objects=b"",
+        relief=b"",
+        wrong_scale=wrong_scale,
+    )
 
 
 def _strong_from(performance: Performance) -> float:

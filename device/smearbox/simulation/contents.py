@@ -35,7 +35,7 @@ class Kind(IntEnum):
     BACKGROUND = 6
 
 
-_SIZE_UM = {
+SIZE_UM = {
     Kind.WHITE_CELL: (6.0, 8.5),
     Kind.PARASITE: (2.3, 3.1),
     Kind.PLATELET: (1.4, 2.8),
@@ -87,7 +87,7 @@ class Smear:
             for _ in range(rng.poisson(rate * SQUARE_UM**2 / 1e6)):
                 x, y = ((rng.random(2) + np.array([column, row])) * SQUARE_UM).tolist()
                 depth = _depth_um(kind, rng) if self.film is Film.THICK else 0.0
-                found.append(FilmObject(kind, x, y, depth, rng.uniform(*_SIZE_UM[kind]), int(rng.integers(2**62))))
+                found.append(FilmObject(kind, x, y, depth, rng.uniform(*SIZE_UM[kind]), int(rng.integers(2**62))))
         white_cells = [body for body in found if body.kind is Kind.WHITE_CELL]
         return [body for body in found if body.kind is not Kind.PARASITE or not _touches(body, white_cells)]
 

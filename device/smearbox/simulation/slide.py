@@ -19,14 +19,14 @@ from smearbox.vision.detection import Picture
 USUAL_PARASITES_PER_UL = {Film.THICK: 5_000, Film.THIN: 150_000}
 
 _SQUARE_PX = round(SQUARE_UM / UM_PER_PX)
-_SHARPEST_BLUR_UM = 0.14
-_BLUR_PER_DEFOCUS = 0.35
+SHARPEST_BLUR_UM = 0.14
+BLUR_PER_DEFOCUS = 0.35
 _FOCUS_STEP_UM = 0.25
 # No body reaches further from its centre, blur included.
-_REACH_UM = 11.0
-_LAMP = {Film.THICK: (222, 214, 238), Film.THIN: (226, 228, 230)}
+REACH_UM = 11.0
+LAMP = {Film.THICK: (222, 214, 238), Film.THIN: (226, 228, 230)}
 # What lysed red cells leave behind: (clouds along a square's side, their optical density).
-_HAZE = ((4, 0.045), (16, 0.03), (64, 0.018))
+HAZE = ((4, 0.045), (16, 0.03), (64, 0.018))
 _LABELS = {Kind.WHITE_CELL: Label.WBC, Kind.RED_CELL: Label.RBC, Kind.PARASITE: Label.PARASITE}
 
 
@@ -60,7 +60,7 @@ class SimulatedSlide:
         half_depth_um = THICK_HALF_DEPTH_UM if self.film is Film.THICK else 0.0
         within_film_um = min(max(focus_um, -half_depth_um), half_depth_um)
         plane_um = round(within_film_um / _FOCUS_STEP_UM) * _FOCUS_STEP_UM
-        columns, rows = _squares(x_um, width_px * um_per_px), _squares(y_um, height_px * um_per_px)
+        columns, rows = squares_over(x_um, width_px * um_per_px), squares_over(y_um, height_px * um_per_px)
 
         zoom = um_per_px / UM_PER_PX
         left = (x_um - columns.start * SQUARE_UM) / UM_PER_PX + (zoom - 1) / 2
@@ -73,7 +73,7 @@ class SimulatedSlide:
             borderMode=cv2.BORDER_REPLICATE,
         )
         if beyond_film_um := abs(focus_um - within_film_um):
-            picture = cv2.GaussianBlur(picture, (0, 0), _BLUR_PER_DEFOCUS * beyond_film_um / um_per_px)
+            picture = cv2.GaussianBlur(picture, (0, 0), BLUR_PER_DEFOCUS * beyond_film_um / um_per_px)
         return cast(Picture, picture)
 
     def truth(self, x_um: float, y_um: float, width_um: float, height_um: float) -> list[Truth]:
@@ -88,7 +88,7 @@ class SimulatedSlide:
         return found
 
     def _within(self, x_um: float, y_um: float, width_um: float, height_um: float) -> Iterator[FilmObject]:
-        for column, row in product(_squares(x_um, width_um), _squares(y_um, height_um)):
+        for column, row in product(squares_over(x_um, width_um), squares_over(y_um, height_um)):
             for body in self._bodies(column, row):
                 if 0 <= body.x_um - x_um < width_um and 0 <= body.y_um - y_um < height_um:
                     yield body
@@ -99,14 +99,14 @@ class SimulatedSlide:
 
     def _paint_square(self, column: int, row: int, focus_um: float) -> Picture:
         light = self._background(column, row)
-        left_um, top_um, side_um = column * SQUARE_UM, row * SQUARE_UM, SQUARE_UM + 2 * _REACH_UM
-        for body in self._within(left_um - _REACH_UM, top_um - _REACH_UM, side_um, side_um):
+        left_um, top_um, side_um = column * SQUARE_UM, row * SQUARE_UM, SQUARE_UM + 2 * REACH_UM
+        for body in self._within(left_um - REACH_UM, top_um - REACH_UM, side_um, side_um):
             x, y = math.floor((body.x_um - left_um) / UM_PER_PX), math.floor((body.y_um - top_um) / UM_PER_PX)
-            blur_um = _blur_um(body, focus_um)
+            blur_um = body_blur_um(body, focus_um)
             outside_px = max(-x, -y, x - _SQUARE_PX, y - _SQUARE_PX)
             if outside_px * UM_PER_PX < body.size_um + 2 * blur_um:
                 _shade(light, draw(body, blur_um), x, y)
-        return cast(Picture, cv2.multiply(light, _LAMP[self.film], dtype=cv2.CV_8U))  # type: ignore[call-overload]
+        return cast(Picture, cv2.multiply(light, LAMP[self.film], dtype=cv2.CV_8U))  # type: ignore[call-overload]
 
     def _background(self, column: int, row: int) -> Plane:
         if self.film is Film.THIN:
@@ -114,7 +114,7 @@ class SimulatedSlide:
         # Each square's clouds are cut from those of all nine around it, so that they join without a seam.
         around = [[self._smear.rng(Kind.BACKGROUND, column + dx, row + dy) for dx in (-1, 0, 1)] for dy in (-1, 0, 1)]
         haze = np.zeros((_SQUARE_PX, _SQUARE_PX), np.float32)
-        for clouds, density in _HAZE:
+        for clouds, density in HAZE:
             noise = np.block([[rng.standard_normal((clouds, clouds), np.float32) for rng in line] for line in around])
             near, cloud_px = noise[clouds - 2 : 2 * clouds + 2, clouds - 2 : 2 * clouds + 2], _SQUARE_PX // clouds
             smooth = cv2.resize(near * density, None, fx=cloud_px, fy=cloud_px, interpolation=cv2.INTER_CUBIC)
@@ -122,14 +122,14 @@ class SimulatedSlide:
         return cast(Plane, cv2.merge([1 - haze * (dye + 0.1) for dye in EOSIN]))
 
 
-def _squares(start_um: float, length_um: float) -> range:
+def squares_over(start_um: float, length_um: float) -> range:
     return range(math.floor(start_um / SQUARE_UM), math.floor((start_um + length_um) / SQUARE_UM) + 1)
 
 
-def _blur_um(body: FilmObject, focus_um: float) -> float:
+def body_blur_um(body: FilmObject, focus_um: float) -> float:
     # A white cell is nearly as deep as the film, so some of it is always sharp.
     defocus_um = abs(body.depth_um - focus_um) * (0.3 if body.kind is Kind.WHITE_CELL else 1.0)
-    return math.hypot(_SHARPEST_BLUR_UM, _BLUR_PER_DEFOCUS * defocus_um)
+    return math.hypot(SHARPEST_BLUR_UM, BLUR_PER_DEFOCUS * defocus_um)
 
 
 def _shade(light: Plane, passing: Plane, x: int, y: int) -> None:

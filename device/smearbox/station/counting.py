@@ -15,6 +15,7 @@ from smearbox.records.database import Database
 from smearbox.records.examinations import find_examination
 from smearbox.records.fields import NewField, add_field, traces_of
 from smearbox.records.pictures import Pictures, encode
+from smearbox.records.scan_places import ScanPlace, add_scan_place
 from smearbox.records.slides import Slide, find_slide
 from smearbox.records.suspects import add_suspect, change_key, keep_look, retire_object_keys, suspects_of
 from smearbox.station.case import AssessedSlide, load_ledger
@@ -25,6 +26,7 @@ from smearbox.vision.calibration import Calibration
 from smearbox.vision.detection import Box, Detection, Picture
 from smearbox.vision.detector import Detector
 from smearbox.vision.dust import DustWatch
+from smearbox.vision.frame_gates import Reason
 from smearbox.vision.normalise import resample
 
 # Light resolves about 0.2 um, so a finer picture would only fill the card.
@@ -33,7 +35,10 @@ _FINEST_STORED_UM_PER_PX = 0.1
 
 @dataclass(frozen=True)
 class Shot:
-    """A picture to count. One from a `file` has its own `um_per_px`, and a `press_key` is stored with its field."""
+    """A picture to count. One from a `file` has its own `um_per_px`, and a `press_key` is stored with its field.
+
+    So is the `place` at which the motors took it. One to `keep` is stored for the review even if it adds nothing.
+    """
 
     picture: Picture
     source: Source
@@ -41,6 +46,8 @@ class Shot:
     press_key: str | None = None
     um_per_px: float | None = None
     file: str | None = None
+    place: ScanPlace | None = None
+    keep: bool = False
 
 
 class SlideCounter:
@@ -106,6 +113,8 @@ class SlideCounter:
             self.refresh()
         reader = self.reader(shot.source)
         reading = (reader.sweep if shot.moving else reader.press)(shot.picture, shot.um_per_px)
+        if shot.keep and reading.reason is Reason.REPEAT:
+            reading = reader.as_plane(reading)
         if not reading.used:
             return reading, ()
         suspects = self._ledger.add_reading(reading, partial(self._store, shot, reading))
@@ -157,6 +166,8 @@ class SlideCounter:
         ids = []
         with self._database.write() as connection:
             field_id = add_field(connection, self.slide.id, field)
+            if shot.place:
+                add_scan_place(connection, field_id, shot.place)
             for seen in suspects:
                 suspect, near_miss = _zoomed(seen.detection, zoom), self._ledger.misses(seen)
                 ids.append(add_suspect(connection, field_id, suspect, seen.key, near_miss=near_miss))

@@ -32,6 +32,10 @@ class Refusal(StrEnum):
     AMENDMENT_NEEDS_REASON = "amendment-needs-reason"
     FILE_TOO_LARGE = "file-too-large"
     INBOX_FULL = "inbox-full"
+    NO_MOTORS = "no-motors"
+    MOTORS_BUSY = "motors-busy"
+    MOTORS_NOT_SET_UP = "motors-not-set-up"
+    NOT_SCANNED = "not-scanned"
     STOPPING = "stopping"
 
 

@@ -30,6 +30,9 @@ from smearbox.station.models.detectors import Models
 from smearbox.station.models.installer import ModelInstaller
 from smearbox.station.models.learning import Learning
 from smearbox.station.models.unjudged import judge_leftovers
+from smearbox.station.motors.drive import Drive, NamedMotors
+from smearbox.station.motors.gearing_file import GearingFile
+from smearbox.station.motors.motorised import Motorised
 from smearbox.station.office.assurance import QualityAssurance
 from smearbox.station.office.backups import Backups
 from smearbox.station.office.reporting import Reporting
@@ -71,6 +74,7 @@ class Station:
         feedback: Feedback,
         clock: Clock,
         settings: StationSettings,
+        motors: tuple[NamedMotors, GearingFile] | None = None,
         progress: Callable[[str], None] = lambda loop: None,
         on_bench: Callable[[BenchState], None] = lambda state: None,
     ) -> None:
@@ -120,6 +124,17 @@ class Station:
         self.review = Review(transactions, pictures, models, self.thresholds)
         self.opinions = Opinions(transactions, pictures)
         self.set_up = GuidedSetUp(transactions, bench, optics, self._viewfinder.take_still)
+        self.motors = motors and Motorised(
+            Drive(motors[0], self._still_for_motors, on_news=self._worker.nudge),
+            motors[1],
+            transactions,
+            bench,
+            optics=optics,
+            clock=clock,
+            thresholds=self.thresholds,
+            in_turn=self._submit_scanned,
+            on_field=self._show_scanned,
+        )
         self.staff = Staff(
             transactions, database, clock, presses=lambda: self.physical_presses, idle_s=lambda: self.idle_s
         )
@@ -137,9 +152,13 @@ class Station:
         self._when_free()
         self._worker.start()
         self.learning.start()
+        if self.motors:
+            self.motors.start()
         return self
 
     def __exit__(self, *_exception: object) -> None:
+        if self.motors:
+            self.motors.close()
         self.photos.close()
         self.learning.close()
         self._worker.close()
@@ -165,9 +184,12 @@ class Station:
 
     def on_button(self, press: Press) -> None:
         """Take a press from the button's thread, which must not wait. The buzzer and the page tell its outcome."""
+        if self.motors and self.motors.stopped_by_button():
+            self._worker.nudge()
+            return
         with suppress(RefusedError):
             if press is Press.COUNT:
-                pressed: Future[None] | Future[PressResult] = self._press(None, None, None)
+                pressed: Future[None] | Future[PressResult] = self._scan() or self._press(None, None, None)
                 # Only now, so that whoever sees this press also sees whether it is counting a slide.
                 self.physical_presses += 1
             else:
@@ -179,6 +201,8 @@ class Station:
         """Hold all work while the records or the models are replaced, and then take up what is there."""
         with self._worker.turn(lengthy=True):
             self.photos.abandon()
+            if self.motors:
+                self.motors.forget()
             try:
                 yield
             finally:
@@ -224,6 +248,34 @@ class Station:
             order = None if refusal else self._viewfinder.order_still()
             return self._submit(job)
 
+    def _scan(self) -> Future[None] | None:
+        """With motors, the button starts a scan of the slide that is ready now."""
+        state, motors = self.feed.state, self.motors
+        if not (motors and state.on_stage) or state.obstacle or state.on_stage.sweeping:
+            return None
+        self._tried_at_s, slide_id = self._clock.elapsed_s(), state.on_stage.assessed.slide.id
+        return self._submit(lambda: motors.scan(slide_id, None))
+
+    def _still_for_motors(self) -> Picture:
+        picture = self._viewfinder.take_still()
+        if self.live.starved:
+            self.live.show(picture, (), None)
+        return picture
+
+    def _submit_scanned(self, count: Callable[[], int]) -> Future[int]:
+        def job() -> int:
+            with self._reporting():
+                if self.storage.fault:
+                    raise RefusedError(Refusal.STORAGE)
+                return count()
+
+        return self._worker.submit(job)
+
+    def _show_scanned(self, picture: Picture, reading: Reading) -> None:
+        self._tried_at_s = self._clock.elapsed_s()
+        if self.live.wanted:
+            self._show(picture, reading)
+
     def _submit(self, job: Callable[[], _T]) -> Future[_T]:
         """Queue a press of the button or of a phone, without waiting for it."""
 
@@ -259,6 +311,9 @@ class Station:
     def _when_free(self) -> None:
         with suppress(RefusedError, StorageError), self._reporting():
             self._do_chores()
+        # The motors' own pictures are the live view meanwhile.
+        if self.motors and self.motors.busy:
+            return
         sweeping = self._bench.mode is SlideMode.SWEEPING
         tracking = sweeping or self._bench.way is not None
         if (tracking or self.live.wanted) and (frame := self._viewfinder.next_frame(and_another=tracking)) is not None:
@@ -316,9 +371,13 @@ class Station:
 
     def _post(self) -> None:
         bench = self._bench
+        if self.motors:
+            self.motors.follow(bench.on_stage)
+        motors = self.motors.state if self.motors else None
+        obstacle = bench.obstacle() or (Refusal.MOTORS_BUSY if motors and motors.task else None)
         state = BenchState(
             on_stage=bench.on_stage,
-            obstacle=Refusal.STORAGE if self.storage.fault else bench.obstacle(),
+            obstacle=Refusal.STORAGE if self.storage.fault else obstacle,
             last=bench.last,
             way=bench.way,
             signals=bench.signals,
@@ -327,6 +386,7 @@ class Station:
             storage_fault=self.storage.fault,
             clock_trusted=self._clock.trusted,
             set_up=self.optics.calibration is not None,
+            motors=motors,
         )
         self._on_bench(state)
         self.feed.post(state)

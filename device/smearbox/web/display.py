@@ -11,7 +11,7 @@ from smearbox.reports import words
 from smearbox.station.bench.state import BenchState
 from smearbox.station.case import AssessedSlide
 from smearbox.translations import N_
-from smearbox.web import messages
+from smearbox.web import messages, motor_messages
 from smearbox.web.services import services
 
 
@@ -63,6 +63,7 @@ def display(bench: BenchState) -> dict[str, Any]:
             "how": gettext(_HOW) if assessed.slide.film is Film.THICK and not assessed.fields else "",
             "way": messages.way(bench.way) if bench.way else "",
             "sweep": gettext("Stop") if bench.on_stage.sweeping else gettext("Sweep"),
+            **(motor_messages.texts(bench.motors, assessed.fields) if bench.motors else {}),
         },
     }
 

@@ -22,6 +22,7 @@ from smearbox.station.bench.state import BenchState, PressResult
 from smearbox.station.refusals import Refusal
 from smearbox.translations import N_
 from smearbox.vision.frame_gates import Reason
+from smearbox.web import motor_messages
 from smearbox.web.services import services
 
 FINDINGS = {
@@ -74,6 +75,10 @@ REFUSALS = {
     Refusal.AMENDMENT_NEEDS_REASON: N_("Say why the signed result is being changed."),
     Refusal.FILE_TOO_LARGE: N_("This file is larger than the limit. Send a shorter video or a smaller picture."),
     Refusal.INBOX_FULL: N_("The box has no room for this file. Send fewer at a time."),
+    Refusal.NO_MOTORS: N_("This box has no motors."),
+    Refusal.MOTORS_BUSY: N_("The motors are at work. Stop them first."),
+    Refusal.MOTORS_NOT_SET_UP: N_("The motors are not set up yet. Focus on the film by hand, and set them up."),
+    Refusal.NOT_SCANNED: N_("The motors do not know the way to this suspect. Find it by hand."),
     Refusal.STOPPING: N_("The box is shutting down."),
 }
 CAMERA_FAULTS = {
@@ -260,6 +265,8 @@ def faults(bench: BenchState) -> list[str]:
         texts.append(f"{text} {cause}")
     if bench.obstacle in (Refusal.MODEL_CHANGED, Refusal.SIMULATED):
         texts.append(gettext(REFUSALS[bench.obstacle]))
+    if bench.motors and bench.motors.trouble:
+        texts.append(motor_messages.trouble(bench.motors.trouble))
     if not bench.clock_trusted:
         texts.append(gettext("The box does not know the time. Counting goes on; signing waits until it is set."))
     return texts

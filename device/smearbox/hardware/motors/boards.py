@@ -27,6 +27,9 @@ class Board:
             raise MotorError(MotorFault.UNSUPPORTED, message)
         return cls(kind.lower(), path)
 
+    def __str__(self) -> str:
+        return f"{self.kind}:{self.path}"
+
     def open(self) -> Motors:
         """The board, at rest and released. Opening it moves nothing."""
         with ExitStack() as on_failure:

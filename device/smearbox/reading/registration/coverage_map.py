@@ -53,9 +53,14 @@ class CoverageMap:
                 field.paint(covered, Pose(complex(*origin)).of(field.pose), value=255, zoom=zoom)
             if patch.in_view is not None:
                 in_view.append(np.rint((patch.in_view + origin) * zoom).astype(np.int32))
-        picture = np.where(covered[..., None] > 0, _COVERED, _BACKGROUND).astype(np.uint8)
-        cv2.polylines(picture, in_view, True, _IN_VIEW, 2, cv2.LINE_AA)
-        return cv2.imencode(".png", picture)[1].tobytes()
+        return painted_map(covered, in_view)
+
+
+def painted_map(covered: NDArray[np.uint8], in_view: Sequence[NDArray[np.int32]]) -> bytes:
+    """A PNG of a mask, with outlines on it."""
+    picture = np.where(covered[..., None] > 0, _COVERED, _BACKGROUND).astype(np.uint8)
+    cv2.polylines(picture, in_view, True, _IN_VIEW, 2, cv2.LINE_AA)
+    return cv2.imencode(".png", picture)[1].tobytes()
 
 
 def _measured(fields: Sequence[LaidField], in_view: Outline | None) -> _Patch:

@@ -9,7 +9,7 @@ import numpy as np
 
 from smearbox.exam.terms import Film
 from smearbox.simulation.contents import SQUARE_UM, FilmObject, Smear
-from smearbox.simulation.slide import USUAL_PARASITES_PER_UL, _squares
+from smearbox.simulation.slide import USUAL_PARASITES_PER_UL, squares_over
 
 _RADIUS_UM = 2500.0, 5000.0
 # The reader starts at least this far inside the edge.
@@ -58,7 +58,7 @@ class MountedFilm:
 
     def bodies(self, corner: complex, size: complex) -> list[FilmObject]:
         """All whose centres lie in a window."""
-        squares = product(_squares(corner.real, size.real), _squares(corner.imag, size.imag))
+        squares = product(squares_over(corner.real, size.real), squares_over(corner.imag, size.imag))
         return [
             body
             for square in squares

@@ -72,11 +72,12 @@ class SimulatedMotors:
             raise MotorError(MotorFault.REFUSED, f"{self.name} is still moving.")
         for axis, carried in zip(self.axes, self._carried, strict=True):
             axis.stage, axis.motor = axis.stage_after(carried), axis.motor + carried
-        self._move, self._carried = steps, []
+        carries = []
         for axis, count, most_um in zip(self.axes, steps, _MOST_LOST_UM, strict=True):
             lost = self._rng.uniform(0, most_um / abs(axis.um_per_step)) * (self._rng.random() < _LOSING_MOVES)
             held = 1.0 if axis.grip == 1 else axis.grip * self._rng.uniform(0, 2)
-            self._carried.append(math.copysign(max(abs(count) - lost, 0) * held, count))
+            carries.append(math.copysign(max(abs(count) - lost, 0) * held, count))
+        self._move, self._carried = steps, carries
         longest, speed, acceleration = max(map(abs, steps)), self._make.steps_per_s, self._make.steps_per_s2
         reaches_speed = longest >= speed**2 / acceleration
         self._lasts_s = (
@@ -107,6 +108,13 @@ class SimulatedMotors:
         if self.plugged_in:
             self.stop()
             self.release()
+
+    def zero(self) -> None:
+        """Measure the truth from here on."""
+        for axis, carried in zip(self.axes, self._carried, strict=True):
+            axis.stage, axis.motor = 0, axis.motor + carried - axis.stage_after(carried)
+        self._carried = [0.0, 0.0, 0.0]
+        self.path.clear()
 
     def pose(self) -> tuple[complex, float]:
         """The truth: the place under the objective, and the focus."""

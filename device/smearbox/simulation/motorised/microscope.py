@@ -1,5 +1,7 @@
 """The simulated microscope: a camera on a film that motors move, and a slide that the objective can hit."""
 
+import time
+
 import numpy as np
 
 from smearbox.hardware.motors.timer import Timer
@@ -18,16 +20,17 @@ _READERS_FOCUS_UM = 0.5
 
 
 class SimulatedTimer:
-    """Time that passes only while somebody sleeps."""
+    """Time that passes only while somebody sleeps. Each of its seconds takes `real_s` too, for a person to watch."""
 
-    def __init__(self) -> None:
-        self._now_s = 0.0
+    def __init__(self, real_s: float = 0.0) -> None:
+        self._now_s, self._real_s = 0.0, real_s
 
     def monotonic(self) -> float:
         return self._now_s
 
     def sleep(self, seconds: float, /) -> None:
         self._now_s += seconds
+        time.sleep(seconds * self._real_s)
 
 
 class MotorisedMicroscope:
@@ -38,8 +41,14 @@ class MotorisedMicroscope:
 
     def __init__(self, film: MountedFilm, make: Make, timer: Timer, *, seed: int = 0) -> None:
         """`seed` decides the gears, and the film's own decides the rest."""
-        self.film, self._timer = film, timer
+        self._timer = timer
         self.motors = SimulatedMotors(make, seed, timer)
+        self.mount(film)
+
+    def mount(self, film: MountedFilm) -> None:
+        """A reader puts a slide on, and finds its film and its focus by hand."""
+        self.motors.zero()
+        self.film = film
         self.optics = Optics(film, SIZE_PX, UM_PER_PX)
         self._readers_focus_um = np.random.default_rng([film.seed, 6]).uniform(-_READERS_FOCUS_UM, _READERS_FOCUS_UM)
 

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from smearbox.exam.terms import Film, LifeStage
-from smearbox.simulation.contents import _SIZE_UM, THICK_HALF_DEPTH_UM, FilmObject, Kind
+from smearbox.simulation.contents import SIZE_UM, THICK_HALF_DEPTH_UM, FilmObject, Kind
 from smearbox.simulation.drawing import EOSIN, UM_PER_PX, Plane, draw
 from smearbox.simulation.motorised.film import MountedFilm
-from smearbox.simulation.slide import _BLUR_PER_DEFOCUS, _HAZE, _LAMP, _REACH_UM, _SHARPEST_BLUR_UM, _blur_um
+from smearbox.simulation.slide import BLUR_PER_DEFOCUS, HAZE, LAMP, REACH_UM, SHARPEST_BLUR_UM, body_blur_um
 from smearbox.vision.detection import Picture
 
 _LOOKS = 48
@@ -52,39 +52,41 @@ class Optics:
         picture = self._background(middle, left, top, self._spread(drawn_um))
 
         slope = complex(*(self._film.height_um(middle + way) - self._film.height_um(middle) for way in (1, 1j)))
-        reach = complex(_REACH_UM, _REACH_UM)
+        reach = complex(REACH_UM, REACH_UM)
         for body in self._film.bodies(middle - self.size_um / 2 - reach, self.size_um + 2 * reach):
             here_um = off_um - ((complex(body.x_um, body.y_um) - middle) * slope.conjugate()).real
             within_um = min(max(here_um, -half_depth_um), half_depth_um)
             seen_at_um = body.depth_um + (within_um - body.depth_um) * self._aperture
             outside = self._spread(min(abs(here_um - within_um), _DRAWN_DEFOCUS_UM))
-            drawing = self._drawing(body.kind, body.stage, body.seed, math.hypot(_blur_um(body, seen_at_um), outside))
+            drawing = self._drawing(
+                body.kind, body.stage, body.seed, math.hypot(body_blur_um(body, seen_at_um), outside)
+            )
             _shade(
                 picture, drawing, round(body.x_um / self._um_per_px) - left, round(body.y_um / self._um_per_px) - top
             )
         rest_um = math.sqrt(self._spread(beyond_um) ** 2 - self._spread(drawn_um) ** 2 + shake_um**2)
-        if (blur_px := min(rest_um, _REACH_UM) / self._um_per_px) > 0.3:
+        if (blur_px := min(rest_um, REACH_UM) / self._um_per_px) > 0.3:
             picture = _blurred(picture, blur_px)
 
         self._shade_with_oil(picture, left, top, off_um - self.oil_height_um)
         for x, y, look in self._camera_dust:
-            _shade(picture, self._drawing(Kind.DEPOSIT, None, look, _SHARPEST_BLUR_UM), x, y)
+            _shade(picture, self._drawing(Kind.DEPOSIT, None, look, SHARPEST_BLUR_UM), x, y)
         # Fresh noise would cost more than the film does. Each picture takes another window of one sheet of it.
         self._noise_at = (self._noise_at + int(self._rng.integers(1, _NOISE_SHIFT_PX**2))) % _NOISE_SHIFT_PX**2
         (x, y), (width, height) = divmod(self._noise_at, _NOISE_SHIFT_PX), self._size_px
         return cast(Picture, cv2.add(picture, _noise(width, height)[y : y + height, x : x + width], dtype=cv2.CV_8U))
 
     def _spread(self, defocus_um: float) -> float:
-        return _BLUR_PER_DEFOCUS * self._aperture * defocus_um
+        return BLUR_PER_DEFOCUS * self._aperture * defocus_um
 
     def _drawing(self, kind: Kind, stage: LifeStage | None, seed: int, blur_um: float) -> Picture:
-        blur = round(math.log(blur_um / _SHARPEST_BLUR_UM, _BLUR_RATIO))
+        blur = round(math.log(blur_um / SHARPEST_BLUR_UM, _BLUR_RATIO))
         return _stock_drawing(kind, stage, seed % _LOOKS, blur, self._um_per_px)
 
     def _shade_with_oil(self, picture: Picture, left: int, top: int, defocus_um: float) -> None:
         if abs(defocus_um) > _OIL_SEEN_UM:
             return
-        blur_um, side = math.hypot(_SHARPEST_BLUR_UM, self._spread(defocus_um)), round(_OIL_SQUARE_UM / self._um_per_px)
+        blur_um, side = math.hypot(SHARPEST_BLUR_UM, self._spread(defocus_um)), round(_OIL_SQUARE_UM / self._um_per_px)
         for column in range(left // side, (left + self._size_px[0]) // side + 1):
             for row in range(top // side, (top + self._size_px[1]) // side + 1):
                 x, y, look = self._chance(3, column, row).integers((side, side, 4)).tolist()
@@ -92,7 +94,7 @@ class Optics:
                 _shade(picture, drawing, column * side + x - left, row * side + y - top)
 
     def _background(self, middle: complex, left: int, top: int, blur_um: float) -> Picture:
-        (width, height), lamp = self._size_px, _LAMP[self._film.film]
+        (width, height), lamp = self._size_px, LAMP[self._film.film]
         thickness = self._film.thickness(middle) if self._film.film is Film.THICK else 0
         cell, margin = _HAZE_CELL_PX, _HAZE_BLOCK // 2
         x, y, columns, rows = left // cell - 2, top // cell - 2, width // cell + 6, height // cell + 6
@@ -103,7 +105,7 @@ class Optics:
             noise = np.block([[self._haze_block(column, row) for column in across] for row in down])
             noise = noise[y - margin - down.start * _HAZE_BLOCK :, x - margin - across.start * _HAZE_BLOCK :]
             noise = noise[: rows + 2 * margin, : columns + 2 * margin]
-            for clouds, density in _HAZE:
+            for clouds, density in HAZE:
                 # Blurring white noise by s pixels leaves 1 / (2 s sqrt(pi)) of its spread.
                 own_px = _HAZE_BLOCK / clouds / 2
                 smooth = cv2.GaussianBlur(noise, (0, 0), math.hypot(own_px, blur_um / self._um_per_px / cell))
@@ -123,9 +125,9 @@ class Optics:
 def _stock_drawing(kind: Kind, stage: LifeStage | None, look: int, blur: int, um_per_px: float) -> Picture:
     """The light that passes, of 255."""
     rng = np.random.default_rng([kind, look])
-    size_um = rng.normal(7.5, 0.35) if kind is Kind.RED_CELL else rng.uniform(*_SIZE_UM[kind])
+    size_um = rng.normal(7.5, 0.35) if kind is Kind.RED_CELL else rng.uniform(*SIZE_UM[kind])
     body = FilmObject(kind, 0, 0, 0, size_um, int(rng.integers(2**62)), stage)
-    passing = draw(body, _SHARPEST_BLUR_UM * _BLUR_RATIO**blur)
+    passing = draw(body, SHARPEST_BLUR_UM * _BLUR_RATIO**blur)
     zoom = UM_PER_PX / um_per_px
     reach, old_reach = int(len(passing) // 2 * zoom), len(passing) // 2
     to_camera = np.array([[zoom, 0, reach - old_reach * zoom], [0, zoom, reach - old_reach * zoom]])

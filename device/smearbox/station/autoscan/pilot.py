@@ -76,8 +76,7 @@ class Pilot:
         stack = self._refocus(place)
         self._last = place, stack.nearest(stack.best_um)
         self._recent = deque([(self._last[1].film_contrast, place)], _RECENT_FIELDS)
-        if not chart.survey:
-            chart.survey.add(*self._last)
+        chart.survey.add(*self._last)
 
     @property
     def film_um(self) -> complex:

@@ -40,6 +40,9 @@ class Planner:
     def place_of(self, cell: Cell) -> complex:
         return complex(cell[0] * self._pitch[0], cell[1] * self._pitch[1])
 
+    def cell_at(self, place: complex) -> Cell:
+        return round(place.real / self._pitch[0]), round(place.imag / self._pitch[1])
+
     def next_cell(self) -> Cell | None:
         """None when no film is left within reach."""
         cells = sorted(self._open)

@@ -22,10 +22,14 @@ _LONGEST_MOVE_S, _SLOWEST_STEP_S = 5.0, 0.02
 
 
 class Rig:
-    """For one thread. Any other may set `stop`, and nothing then moves until it is cleared."""
+    """For one thread. Any other may set `stop`, and nothing then moves until it is cleared.
+
+    `forwards` has the way that each motor was last turned, where that is known.
+    """
 
     def __init__(self, motors: Motors, still: Callable[[], Picture], um_per_px: float, timer: Timer) -> None:
         self.stop = Event()
+        self.forwards: list[bool | None] = [None, None, None]
         self._motors, self._still, self._um_per_px, self._timer = motors, still, um_per_px, timer
         self._last: Picture | None = None
         self._lit_part: Grey | None = None
@@ -48,6 +52,7 @@ class Rig:
         if not any(steps):
             return
         deadline = self._timer.monotonic() + _LONGEST_MOVE_S + _SLOWEST_STEP_S * max(map(abs, steps))
+        self.forwards[:] = (count > 0 if count else way for count, way in zip(steps, self.forwards, strict=True))
         self._motors.start(steps)
         while self._motors.moving():
             self._heed_stop()

@@ -1,6 +1,6 @@
 """A scan of one slide: field after field, until its plan is met."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from enum import StrEnum
@@ -12,11 +12,16 @@ from smearbox.station.autoscan.gearing import Gearing
 from smearbox.station.autoscan.halts import Halt, Halted
 from smearbox.station.autoscan.pilot import Chart, Field, Pilot
 from smearbox.station.autoscan.planner import Cell, Planner, worth_of
+from smearbox.station.autoscan.probing import film_in_view
 from smearbox.station.autoscan.rig import Rig
-from smearbox.station.autoscan.survey import Survey
+from smearbox.station.autoscan.stage import Stage
+from smearbox.station.autoscan.survey import Sight, Survey
 
 # After this many fields in a row that gave nothing, it goes back to known film to see that all is well.
 _FIELDS_IN_DOUBT = 3
+# A power cut may find the stage a field or two past the last one that was stored. These shares of a picture reach it.
+_LOOKS_AROUND = (0, -0.8), (-0.8, 0), (0, 0.8), (0.8, 0)
+_FIELDS_AROUND = 24
 
 
 class Counter(Protocol):
@@ -36,16 +41,38 @@ class Scan:
     """One mounting of one slide, for one thread at a time.
 
     Nothing moves between calls. After any error the same or a new rig may go on, while the view shows scanned film.
+    It goes on from the `counted` fields of an earlier one, each with the height of its best focus.
     """
 
-    def __init__(self, film: Film, gearing: Gearing) -> None:
-        self._gearing, self._chart = gearing, Chart(film, Survey(), FocusMap())
+    def __init__(self, film: Film, gearing: Gearing, counted: Sequence[tuple[Sight, float]] = ()) -> None:
+        self._gearing, self._chart = gearing, Chart(film, Survey(sight for sight, _ in counted), FocusMap())
         self._planner: Planner | None = None
+        self._counted_before = [sight.place for sight, _ in counted]
+        for sight, height_um in counted:
+            self._chart.heights.add(sight.place, height_um)
+
+    @property
+    def knows_film(self) -> bool:
+        return bool(self._chart.survey)
+
+    def finds_its_film(self, rig: Rig) -> bool:
+        """Look for scanned film in view, and then just around it. If there is none, the view is left as it was."""
+        with rig.working():
+            survey, shot = self._chart.survey, film_in_view(rig)
+            if not survey or survey.recognise(shot) is not None:
+                return True
+            stage, size = Stage(rig, self._gearing, forwards=rig.forwards), shot.film_um
+            for across, down in _LOOKS_AROUND:
+                stage.go(complex(across * size.real, down * size.imag), 0)
+                if survey.recognise(rig.shot(), _FIELDS_AROUND) is not None:
+                    return True
+            stage.go(0, 0)
+            return False
 
     def run(self, rig: Rig, counter: Counter) -> Ending:
         """It ends on film, in focus. Raises Halted, MotorError, or whatever the camera and the counter raise."""
         with self._holding(rig) as pilot:
-            planner = self._planner = self._planner or Planner(pilot.film_um)
+            planner = self._planner = self._planner or self._plan(pilot.film_um)
             counting: tuple[Cell, float, Future[int]] | None = None
             in_doubt = 0
             while not counter.enough() and (cell := planner.next_cell()) is not None:
@@ -67,6 +94,12 @@ class Scan:
         """Bring a place of the scanned film to the middle of the view, at this height above its best focus."""
         with self._holding(rig) as pilot:
             pilot.show(place, rise_um)
+
+    def _plan(self, film_um: complex) -> Planner:
+        planner = Planner(film_um)
+        for place in self._counted_before:
+            planner.visit(planner.cell_at(place), film=True)
+        return planner
 
     @contextmanager
     def _holding(self, rig: Rig) -> Iterator[Pilot]:

@@ -1,5 +1,6 @@
 """The film that a scan has seen, by which it knows where it is."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from smearbox.reading.registration.motion import Match, find_motion, match_near
@@ -11,7 +12,9 @@ _MOST_TRIED = 3
 
 
 @dataclass(frozen=True)
-class _Sight:
+class Sight:
+    """A picture of the film, by which it is known again."""
+
     place: complex
     jpeg: bytes
     outline: Outline
@@ -24,16 +27,17 @@ class _Sight:
 class Survey:
     """A place is that of a picture's middle."""
 
-    def __init__(self) -> None:
-        self._sights: list[_Sight] = []
+    def __init__(self, sights: Iterable[Sight] = ()) -> None:
+        self._sights = list(sights)
+        self._last_seen = self._sights[-1].place if self._sights else 0j
         self._film_um = 0j
 
     def __bool__(self) -> bool:
         return bool(self._sights)
 
     def add(self, place: complex, shot: Shot) -> None:
-        self._sights.append(_Sight(place, shot.relief.to_jpeg(), shot.texture.outline))
-        self._film_um = shot.film_um
+        self._sights.append(Sight(place, shot.relief.to_jpeg(), shot.texture.outline))
+        self._film_um, self._last_seen = shot.film_um, place
 
     def nearest(self, place: complex) -> complex:
         return min((sight.place for sight in self._sights), key=lambda known: abs(known - place))
@@ -47,18 +51,19 @@ class Survey:
             guess, (across, down), relief = expected - sight.place, _um_per_px(shot), sight.relief
             match = match_near(relief, shot.relief, (guess.real / across, guess.imag / down))
             if match := match or find_motion(relief, shot.relief):
-                return sight.place + _shift_um(match, shot)
+                self._last_seen = sight.place + _shift_um(match, shot)
+                return self._last_seen
         return None
 
-    def recognise(self, shot: Shot) -> complex | None:
-        """Where a shot lies, if it shows any film that was seen. The latest is tried first."""
-        for sight in reversed(self._sights):
+    def recognise(self, shot: Shot, most_tried: int | None = None) -> complex | None:
+        """Where a shot lies, if it shows any film that was seen. The search spreads from where the stage last was."""
+        for sight in sorted(self._sights, key=lambda sight: abs(sight.place - self._last_seen))[:most_tried]:
             if match := find_motion(sight.relief, shot.relief):
                 return sight.place + _shift_um(match, shot)
         return None
 
-    def _overlapping(self, place: complex) -> list[_Sight]:
-        def share(sight: _Sight) -> float:
+    def _overlapping(self, place: complex) -> list[Sight]:
+        def share(sight: Sight) -> float:
             apart, size = sight.place - place, self._film_um
             return max(1 - abs(apart.real) / size.real, 0) * max(1 - abs(apart.imag) / size.imag, 0)
 

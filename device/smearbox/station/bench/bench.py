@@ -14,6 +14,7 @@ from smearbox.reading.registration.coverage_map import CoverageMap
 from smearbox.reading.wayfinder import Place
 from smearbox.records.database import Database
 from smearbox.records.pictures import Pictures
+from smearbox.records.scan_places import ScanPlace
 from smearbox.records.slides import Slide, slide_on_stage
 from smearbox.station.bench.custody import Custody, Hand
 from smearbox.station.bench.leading import Lead, Way
@@ -173,6 +174,23 @@ class Bench:
             self._tell(None, Signal.SUSPECT)
         return self.way
 
+    def start_scan(self, slide_id: int) -> bool:
+        """Make way for the motors. Says whether the reader has only just named the slide."""
+        self.stop_sweep(slide_id)
+        self._ready(slide_id)
+        self._custody.note_work()
+        self._lead = None
+        return self._custody.just_named
+
+    def end_scan(self, signal: Signal, *, in_doubt: bool = False) -> None:
+        """A scan is `in_doubt` if it has met film that it did not expect."""
+        if in_doubt:
+            self._custody.doubt()
+        self._tell(self.last, signal)
+
+    def note_set_aside(self, reason: Reason | None) -> None:
+        self._tell(PressResult(reason=reason), None)
+
     def note_undo(self) -> None:
         self._tell(PressResult(undone=True), Signal.UNDONE)
 
@@ -208,6 +226,18 @@ class Bench:
         elif not lingering:
             self.last = None
         return reading
+
+    def count_scanned(self, slide_id: int, picture: Picture, place: ScanPlace, *, keep: bool) -> tuple[Reading, int]:
+        """Gives the reading, and its new suspects. The buzzer tells as soon as the slide looks positive."""
+        self.check_the_time()
+        # The scan has laid this picture on the slide's own film, so a stretch of bare glass puts nothing in doubt.
+        self._custody.note_work()
+        counter = self._holding(slide_id)
+        had_looked_positive = counter.assessed.assessment.advice.early
+        reading, result, _ = self._count(slide_id, Shot(picture, self._optics.source, place=place, keep=keep))
+        if counter.assessed.assessment.advice.early and not had_looked_positive:
+            self._tell(None, Signal.SUSPECT)
+        return reading, result.suspects
 
     def counter_of(self, slide: Slide) -> SlideCounter | None:
         """The counter of this slide if it is on the stage, for its photos."""

@@ -38,6 +38,11 @@ class Custody:
     def off_film(self) -> bool:
         return self._off_film_since_s is not None
 
+    @property
+    def just_named(self) -> bool:
+        """Whether nothing has been counted since the reader's word."""
+        return self.named and not self._has_counted
+
     def is_free_for(self, hand: Hand) -> bool:
         """Whether nobody else can believe that the button is theirs."""
         return self.ended and self.keeper == hand

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from smearbox.errors import SmearboxError
 from smearbox.exam.tally import Verdict
 from smearbox.exam.terms import Film
-from smearbox.reading.registration.coverage_map import CoverageMap
 from smearbox.records.blinding import hidden_from
 from smearbox.records.codes import canonical_code
 from smearbox.records.controls import check_purpose
 from smearbox.records.examinations import Examination, Patient, add_examination, next_serial, open_examinations
-from smearbox.records.fields import remove_fields
+from smearbox.records.fields import find_field, remove_fields
 from smearbox.records.photos import last_photo_of
 from smearbox.records.pictures import Pictures
+from smearbox.records.scan_places import find_scan_place, scan_places_of
 from smearbox.records.slides import Slide, has_had_slides, put_on_stage
 from smearbox.records.suspects import suspects_of
 from smearbox.station.bench.bench import Bench
@@ -23,7 +23,8 @@ from smearbox.station.bench.leading import place_of
 from smearbox.station.bench.optics import Optics
 from smearbox.station.case import is_empty, open_examination, open_slide
 from smearbox.station.models.detectors import Models
-from smearbox.station.refusals import Refusal, RefusedError
+from smearbox.station.motors.scan_map import scan_map_png
+from smearbox.station.refusals import Refusal, RefusedError, found
 from smearbox.station.storage import StorageWatch
 from smearbox.station.transactions import Transaction, Transactions
 from smearbox.translations import N_
@@ -175,9 +176,17 @@ class Slides:
             self._forget_frames()
             self._bench.lead_to(slide_id, suspect_id, place)
 
-    def coverage_map(self, slide_id: int) -> CoverageMap:
+    def map_png(self, slide_id: int) -> bytes:
+        """The film that is covered. A scan's columns do not touch, so only the motors know how they lie."""
         with self._transactions.turn():
-            return self._bench.coverage_map(slide_id)
+            last = self._bench.holding(slide_id).assessed.last_field
+            with self._transactions.read() as connection:
+                scanned = find_field(connection, last) if last and find_scan_place(connection, last) else None
+                places = scan_places_of(connection, slide_id) if scanned else []
+            covered = None if scanned else self._bench.coverage_map(slide_id)
+        if scanned:
+            return scan_map_png(places, complex(scanned.width, scanned.height) * scanned.um_per_px)
+        return found(covered).png()
 
     def undo(
         self, slide_id: int | None, field_id: int | None = None, *, deleting: Collection[int] = (), reader: str = ""

@@ -14,6 +14,7 @@ from smearbox.records.faults import StorageFault
 from smearbox.station.bench.custody import Hand
 from smearbox.station.bench.leading import Way
 from smearbox.station.case import AssessedSlide
+from smearbox.station.motors.state import MotorState
 from smearbox.station.refusals import Refusal
 from smearbox.vision.frame_gates import Reason
 
@@ -75,6 +76,7 @@ class BenchState:
     storage_fault: StorageFault | None = None
     clock_trusted: bool = True
     set_up: bool = False
+    motors: MotorState | None = None
 
     @property
     def photos_only(self) -> bool:

@@ -88,7 +88,7 @@ def live() -> ResponseReturnValue:
 
 @blueprint.get("/slides/<int:slide_id>/map.png")
 def coverage(slide_id: int) -> ResponseReturnValue:
-    return Response(services().station.slides.coverage_map(slide_id).png(), mimetype="image/png")
+    return Response(services().station.slides.map_png(slide_id), mimetype="image/png")
 
 
 @blueprint.post("/slides/<int:slide_id>/identify")

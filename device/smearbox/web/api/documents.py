@@ -11,12 +11,15 @@ from smearbox.exam.terms import REFERENCE_CELL, Label
 from smearbox.records.examinations import Examination, local_time
 from smearbox.records.fields import Field
 from smearbox.records.results import SignedResult
+from smearbox.station.autoscan.halts import Halted
 from smearbox.station.bench.state import BenchState, PressResult
 from smearbox.station.case import AssessedSlide, Case
 from smearbox.station.examinations import fingerprint
+from smearbox.station.motors.state import MotorState
 from smearbox.web import messages
 from smearbox.web.blinding import as_seen
 from smearbox.web.display import display
+from smearbox.web.services import services
 
 Document = dict[str, Any]
 
@@ -28,15 +31,17 @@ def bench(revision: int, state: BenchState) -> Document:
         "revision": revision,
         "obstacle": state.obstacle,
         "slide": on_stage
-        and slide(on_stage.assessed)
+        and slide(on_stage.assessed, state)
         | {
             "patient_code": on_stage.examination.patient.patient_code,
             "simulated": on_stage.examination.simulated,
             "identified": on_stage.identified,
             "sweeping": on_stage.sweeping,
+            "scanning": _scanning(on_stage.assessed, state),
         },
         "last": state.last and press_result(state.last),
         "way": asdict(state.way) if on_stage and state.way else None,
+        "motors": state.motors and _motors(state.motors),
         "display": display(state),
     }
 
@@ -49,7 +54,8 @@ def press_result(result: PressResult) -> Document:
     }
 
 
-def slide(assessed: AssessedSlide) -> Document:
+def slide(assessed: AssessedSlide, state: BenchState | None = None) -> Document:
+    """A slide has not `enough` while a scan goes on, as one does past an early review."""
     stored, found = assessed.slide, assessed.assessment
     counts = dict.fromkeys(Label, 0) | {Label.PARASITE: found.suspects, REFERENCE_CELL[stored.film]: found.cells}
     return {
@@ -72,7 +78,7 @@ def slide(assessed: AssessedSlide) -> Document:
             "early": found.advice.early,
         },
         "plan": found.advice.left and asdict(found.advice.left),
-        "enough": found.enough,
+        "enough": found.enough and not _scanning(assessed, state or services().station.feed.state),
         "density": _density(found.density),
         "detection_limit_per_ul": found.detection_limit_per_ul,
         "limit_checked": found.limit_checked,
@@ -116,6 +122,25 @@ def suspect(found: Suspect) -> Document:
         "marked": found.marked,
         "near_miss": found.near_miss,
         "crop": url_for("review_api.crop", suspect_id=found.id),
+    }
+
+
+def _scanning(assessed: AssessedSlide, state: BenchState) -> bool:
+    return state.motors is not None and state.motors.scanning == assessed.slide.id
+
+
+def _motors(motors: MotorState) -> Document:
+    halt, fault = None, None
+    if isinstance(motors.trouble, Halted):
+        halt = motors.trouble.halt
+    elif motors.trouble:
+        fault = motors.trouble.fault
+    return {
+        "task": motors.task,
+        "set_up": motors.set_up,
+        "halt": halt,
+        "fault": fault,
+        "out_of_film": motors.out_of_film,
     }
 
 

@@ -57,9 +57,9 @@ export async function ask(url, options = {}, timeoutMs = 8000) {
 export const jsonOf = async (response) => JSON.parse(await response.body.text());
 
 // The box's answer, or null after showing why there is none.
-export async function post(url, body = {}, onRefusal = () => {}, options = {}) {
+export async function post(url, body = {}, onRefusal = () => {}, { timeoutMs = 30000, ...options } = {}) {
   const headers = { "Content-Type": "application/json", "X-CSRFToken": csrfToken };
-  const response = await ask(url, { ...options, method: "POST", headers, body: JSON.stringify(body) }, 30000);
+  const response = await ask(url, { ...options, method: "POST", headers, body: JSON.stringify(body) }, timeoutMs);
   const answer = response && (await jsonOf(response).catch(() => null));
   if (answer && response.ok) return answer;
   // Only the box knows what is confirmed at this moment, on any phone. The second call names what the reader agreed to.

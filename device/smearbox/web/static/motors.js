@@ -1,0 +1,78 @@
+// The motors' controls: Scan, Stop, the arrows, and going to a suspect.
+
+import { ask, jsonOf, pause, post, whileVisible } from "./api.js";
+
+const DOUBLE_TAP_MS = 400;
+// Scan comes back where Stop was, and whoever stops the motors in a fright taps again.
+const AFTER_STOP_MS = 2000;
+const WATCH_MS = 1000;
+// An OpenFlexure takes a minute to cross a scan.
+const GOING_MS = 180000;
+const bar = document.getElementById("stop-bar");
+const stop = document.getElementById("stop") ?? bar;
+let startedAt = -Infinity;
+let stoppedAt = -Infinity;
+let errands = 0;
+let moving = false;
+
+async function stopMotors() {
+  stoppedAt = performance.now();
+  if (await post(stop.dataset.stop)) bar.hidden = true;
+}
+
+async function go(button) {
+  button.closest("dialog")?.close();
+  errands += 1;
+  bar.hidden = false;
+  // Where the motors do not know the way, the box leads the hand.
+  const show = () => location.assign(button.dataset.then);
+  const onRefusal = (code) => ["not-scanned", "unknown-place", "no-film"].includes(code) && show();
+  const arrived = await post(button.dataset.go, {}, onRefusal, { timeoutMs: GOING_MS });
+  errands -= 1;
+  if (arrived) show();
+}
+
+// Taps are dropped while the stage moves, so that it never runs on after the last one.
+async function move(button) {
+  if (moving) return;
+  moving = true;
+  await post(button.parentElement.dataset.url, JSON.parse(button.dataset.move));
+  moving = false;
+}
+
+async function watch() {
+  for (;;) {
+    await pause(WATCH_MS);
+    await whileVisible();
+    const response = await ask(bar.dataset.state);
+    if (response?.ok) bar.hidden = !errands && [null, "move"].includes((await jsonOf(response)).motors.task);
+  }
+}
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("button");
+  const now = performance.now();
+  if (button?.matches("[data-stop]") && now - startedAt > DOUBLE_TAP_MS) stopMotors();
+  else if (button?.matches("[data-go]")) go(button);
+  else if (button?.matches("[data-move]")) move(button);
+  else if (button?.matches("#set-up-motors")) post(button.dataset.url);
+  else if (button?.matches("#scan") && now - stoppedAt > AFTER_STOP_MS) {
+    startedAt = now;
+    post(button.dataset.url, { on: true });
+  }
+});
+
+// A keyboard, or a pedal that acts as one, stops the motors before it does anything else.
+document.addEventListener(
+  "keydown",
+  (event) => {
+    const stops = event.key === "Escape" || (stop !== bar && [" ", "Enter"].includes(event.key) && !event.target.matches("a"));
+    if (stop.hidden || !stops) return;
+    event.preventDefault();
+    event.stopPropagation();
+    stopMotors();
+  },
+  { capture: true },
+);
+
+if (stop === bar) watch();
