@@ -76,7 +76,7 @@ def sweep(page: Page, url: str) -> None:
     tap(page, "Next slide")
     tap(page, "Start thick film")
     tap(page, "Sweep")
-    expect(page.locator("[data-text=advice]")).to_contain_text(re.compile(r"^[5-9]%"), timeout=300_000)
+    expect(page.locator("[data-text=standard_fields]")).to_have_text(re.compile(r"^[5-9]"), timeout=300_000)
     shoot(page, "sweep")
     tap(page, "Stop")
     page.goto(f"{url}register")

@@ -47,6 +47,13 @@ def way_from(box, corner_um, target_um):
     return wait_for(true_way)
 
 
+def yellow_mark_um(box):
+    """The middle of the arrow or the ring, from the middle of the live view."""
+    live = cv2.imdecode(np.frombuffer(box.client.get("/api/live.jpg").data, np.uint8), cv2.IMREAD_COLOR)
+    ys, xs = np.nonzero(cv2.inRange(live, (0, 200, 220), (60, 255, 255)))
+    return complex(xs.mean(), ys.mean()) * UM_PER_PX - MIDDLE_UM
+
+
 def test_the_hand_is_led_back_over_uncounted_film_and_arrival_beeps_once(tmp_path):
     with infected(tmp_path) as (box, slide):
         press_at(box, slide, 0, 50, 100, 150, 200, 200 + 40j, 200 + 80j, 200 + 120j)
@@ -55,9 +62,11 @@ def test_the_hand_is_led_back_over_uncounted_film_and_arrival_beeps_once(tmp_pat
         box.post(f"/suspects/{suspect}/find")
         for corner in [*np.linspace(200 + 120j, 20 + 120j, 7).tolist(), 20 + 100j, 20 + 80j]:
             assert not way_from(box, corner, target)["arrived"]
+        assert abs(np.angle(yellow_mark_um(box) / (target - corner - MIDDLE_UM))) < 0.2
         for corner in [*np.linspace(20 + 80j, target - MIDDLE_UM, 7).tolist(), target - MIDDLE_UM + 22]:
             way = way_from(box, corner, target)
         assert way["arrived"]
+        assert abs(yellow_mark_um(box) + 22) < 2
         assert box.signals[signals:] == [Signal.SUSPECT]
         assert box.slide["area_mm2"] == counted
         box.press(slide)
@@ -86,6 +95,14 @@ def test_the_lead_ends_with_the_map_that_it_was_for(tmp_path, step):
         assert box.get("/bench")["way"] is None
         if step == "park":
             assert box.post(f"/suspects/{suspect}/find", 409)["code"] == "not-on-stage"
+
+
+def test_a_lead_that_a_silent_phone_left_behind_ends(tmp_path):
+    with infected(tmp_path) as (box, slide):
+        press_at(box, slide, 0)
+        box.post(f"/suspects/{first_suspect(box)[0]}/find")
+        box.clock.advance(301)
+        wait_for(lambda: box.get("/bench")["way"] is None)
 
 
 def test_a_suspect_has_the_planes_that_were_taken_at_its_place_and_no_others(tmp_path):

@@ -107,6 +107,17 @@ def fields_of(connection: sqlite3.Connection, slide_id: int) -> list[Field]:
     return [Field(*row) for row in rows]
 
 
+def stack_of(connection: sqlite3.Connection, field: Field) -> list[Field]:
+    """A field and the other focal planes of its film, in reading order."""
+    firsts = "FROM fields WHERE slide_id = :slide_id AND plane_x_um IS NULL"
+    rows = connection.execute(
+        f"""SELECT * FROM fields WHERE slide_id = :slide_id AND id >= (SELECT max(id) {firsts} AND id <= :id)
+            AND id < coalesce((SELECT min(id) {firsts} AND id > :id), id + 1) ORDER BY id""",
+        vars(field),
+    )
+    return [Field.from_row(row) for row in rows]
+
+
 def cues_of(connection: sqlite3.Connection, slide_id: int) -> dict[int, Cues]:
     """The cues of each of a slide's fields, by its id."""
     rows = connection.execute("SELECT id, cues FROM fields WHERE slide_id = ?", (slide_id,))

@@ -12,7 +12,7 @@ from smearbox.exam.sample import sample_in_force
 from smearbox.exam.tally import Verdict
 from smearbox.exam.terms import Film, LifeStage
 from smearbox.exam.thresholds import Thresholds
-from smearbox.records.fields import Field, fields_of, find_field, other_objects_in
+from smearbox.records.fields import Field, fields_of, find_field, other_objects_in, stack_of
 from smearbox.records.pictures import Pictures
 from smearbox.records.slides import Slide, find_slide
 from smearbox.records.suspects import (
@@ -134,7 +134,7 @@ class Review:
         """A suspect's place in another of its focal planes, which is named by its field's id, as a JPEG."""
         with self._transactions.read() as connection:
             sight = found(find_suspect(connection, suspect_id))
-            stacks = Stacks(fields_of(connection, found(find_field(connection, sight.field_id)).slide_id))
+            stacks = Stacks(stack_of(connection, found(find_field(connection, sight.field_id))))
         plane = found(next((plane for plane in stacks.planes_of(sight) if plane.field.id == plane_id), None))
         return found(self._pictures.crop(plane.field.picture, plane.box, plane.field.um_per_px))
 
