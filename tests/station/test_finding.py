@@ -1,6 +1,7 @@
 """Back to a suspect: its other focal planes, and the way to it on the simulated slide."""
 
 from contextlib import contextmanager
+from datetime import timedelta
 
 import cv2
 import numpy as np
@@ -101,7 +102,7 @@ def test_a_lead_that_a_silent_phone_left_behind_ends(tmp_path):
     with infected(tmp_path) as (box, slide):
         press_at(box, slide, 0)
         box.post(f"/suspects/{first_suspect(box)[0]}/find")
-        box.clock.advance(301)
+        box.clock.advance(timedelta(minutes=6))
         wait_for(lambda: box.get("/bench")["way"] is None)
 
 

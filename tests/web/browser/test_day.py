@@ -81,13 +81,16 @@ def finish_the_negative(phone, box):
     tap(phone, "This slide is on the stage")
     count_until_enough(phone, box)
 
-    # From "enough" to signed, with the six taps that it may take.
+    # From "enough" to signed, on a box that is not yet checked here.
     has_suspects = box.station.feed.state.on_stage.assessed.assessment.suspects > 0
     tap(phone, "Review now" if has_suspects else "Go to signing")
     if has_suspects:
         sees(phone, "Is this a parasite?")
         decide_screens(phone, "None of these")
     sees(phone, "no clinical validation")
+    tap(phone, "Sign as Ama")
+    sees(phone, "Read the slide by eye too")
+    phone.get_by_label("Box and eye", exact=True).check()
     tap(phone, "Sign as Ama")
     expect(phone.locator("#result")).to_contain_text("No malaria parasites seen")
     text, crops = report(phone)
@@ -133,7 +136,7 @@ def test_a_positive_a_negative_and_a_result_by_eye_reach_every_report(tmp_path, 
 
     columns = "patient_code", "age_years", "result", "species", "density_per_ul", "method", "reader"
     assert [tuple(row[column] for column in columns) for row in register] == [
-        ("<b>", "31", "negative", "", "", "box", "Ama"),
+        ("<b>", "31", "negative", "", "", "both", "Ama"),
         ("'=1+1", "2.5", "positive", "falciparum", density.removesuffix("/µL").replace(",", ""), "box", "Ama"),
         ("EYE-3", "9", "positive", "vivax", "4000", "eye", "Ama"),
     ]

@@ -2,10 +2,10 @@
 
 import io
 
-import painted_slides
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
+import painted_slides
 from phones import decide_screens, figure, sees, tap
 from smearbox.exam.terms import Film
 from smearbox.hardware.feedback import Signal

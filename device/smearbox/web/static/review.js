@@ -57,6 +57,6 @@ for (const card of cards) {
   }
 }
 
-for (const button of document.querySelectorAll(".stages button")) {
+for (const button of document.querySelectorAll(".stages button, .tile")) {
   arrived.then(() => (button.disabled = false));
 }
