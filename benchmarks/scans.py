@@ -41,7 +41,8 @@ def promises(outcomes: list[Outcome]) -> Iterator[Promise]:
             sharp = [abs(um) <= DEPTH_OF_FIELD_UM / 2 for each in slides for um in each.defocus_um]
             yield share(f"Fields within half the depth of field: {film}", sum(sharp), len(sharp), 0.95)
             yield agreement(f"Area against the truth: {film}", [(each.area_mm2, each.true_area_mm2) for each in slides])
-            yield agreement(f"Cells against the truth: {film}", [(each.cells, each.true_cells) for each in slides])
+            cells = [(each.cells, each.true_cells) for each in slides]
+            yield agreement(f"Cells against the truth, before the bundle's correction: {film}", cells)
     deep = sum(each.deep_found_by_stack for each in outcomes), sum(each.deep_missed_by_one_plane for each in outcomes)
     yield share("Deep parasites found, which one plane misses", *deep, 0.8)
     found = sum(each.parasites_found for each in outcomes)

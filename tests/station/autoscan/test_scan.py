@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 
 import cv2
@@ -14,7 +15,7 @@ from smearbox.simulation.motorised.mechanics import SANGABOARD
 from smearbox.simulation.motorised.optics import Optics
 from smearbox.station.autoscan.halts import Halt, Halted
 from smearbox.station.autoscan.scan import Ending, Scan
-from smearbox.station.autoscan.stage import FOCUS_BAND_UM
+from smearbox.station.autoscan.stage import FOCUS_BAND_UM, Stage
 
 
 def scan_of(scope):
@@ -134,7 +135,7 @@ def test_film_that_slopes_out_of_the_band_is_not_followed():
     film.height_um, film.thickness = lambda place: -0.02 * place.real, lambda at: at.real > -64 and abs(at.imag) < 64
     fields = Fields(scope, 1000)
     assert scan_of(scope).run(scope.rig, fields) is Ending.NO_MORE_FILM
-    assert 1000 < max(place.real for place in fields.places) < 1300
+    assert 0.8 < max(place.real for place in fields.places) * 0.02 / FOCUS_BAND_UM < 1.04
     assert max(abs(focus_um) for _, focus_um in scope.motors.path) <= FOCUS_BAND_UM + 2
 
 
@@ -146,3 +147,21 @@ def test_film_inside_an_eyepieces_circle_is_scanned():
     assert scan_of(scope).run(scope.rig, fields) is Ending.ENOUGH
     errors = np.array([field.place for field in fields.fields]) - fields.places
     assert np.abs(errors - errors[0]).max() < 3
+
+
+def test_a_gearing_measured_under_a_half_closed_condenser_still_cannot_reach_the_slide():
+    for seed in range(8):
+        scope = Scope(make=SANGABOARD, seed=seed)
+        gearing = scope.gearing()
+        stage = Stage(scope.rig, replace(gearing, focus_um=gearing.focus_um / 2))
+        for focus_um in -FOCUS_BAND_UM, FOCUS_BAND_UM:
+            stage.go(0, focus_um)
+        assert max(abs(focus_um) for _, focus_um in scope.motors.path) > 1.9 * FOCUS_BAND_UM
+        assert not scope.microscope.collided
+
+
+def test_a_scan_goes_on_if_more_film_is_called_for_while_it_is_ending():
+    scope = Scope()
+    fields = Fields(scope, 3)
+    scope.before_picture = lambda: setattr(fields, "most", 5) if len(fields.fields) == 3 else None
+    assert scan_of(scope).run(scope.rig, fields) is Ending.ENOUGH and len(fields.fields) == 5

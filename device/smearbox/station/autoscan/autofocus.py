@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from smearbox.exam.terms import Film
 from smearbox.station.autoscan.shot import Shot
 
@@ -15,6 +17,8 @@ REACH_UM = 4.5
 _PROMINENCE = 1.02
 # Dust in the oil makes a peak too, but the film behind it is then plainly clearer to one side.
 _FILM_AT_PEAK = 0.985
+# The share by which the camera's noise moves a sharpness.
+_NOISE = 0.003
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,13 @@ class Stack:
 
     def nearest(self, focus_um: float) -> Shot:
         return min(self.shots, key=lambda shot: abs(shot.focus_um - focus_um))
+
+    def bears_out(self, shot: Shot, within_um: float) -> bool:
+        """Whether another shot of this field is as sharp as it should be, so near to the height that it claims."""
+        around = sorted(self.shots, key=lambda each: abs(each.focus_um - self.best_um))[:3]
+        bell = np.polyfit([each.focus_um for each in around], np.log([each.sharpness for each in around]), 2)
+        expected = np.exp(np.polyval(bell, shot.focus_um + np.linspace(-within_um, within_um, 5)))
+        return bool(expected.min() * (1 - _NOISE) <= shot.sharpness <= expected.max() * (1 + _NOISE))
 
 
 def find_focus(look: Callable[[float], Shot], expected_um: float, film: Film) -> Stack | None:

@@ -89,12 +89,14 @@ class Pilot:
 
     def show(self, target: complex, rise_um: float = 0.0) -> None:
         """Leave a place of the scanned film in the middle of the picture, at this height above its best focus."""
-        if not (arrival := self._arrive(target)):
-            raise Halted(Halt.NOT_FOLLOWING)
-        height_um = arrival[1].best_um + rise_um
-        # From below, as every height was measured.
-        for focus_um in height_um - SPACING_UM[self._chart.film], height_um:
-            self._go(target, focus_um)
+        for _ in range(_TRIES):
+            if not (arrival := self._arrive(target)):
+                raise Halted(Halt.NOT_FOLLOWING)
+            height_um = arrival[1].best_um + rise_um
+            # From below, as every height was measured. These last moves may lose steps like any other.
+            self._go(target, height_um - SPACING_UM[self._chart.film])
+            if arrival[1].bears_out(self._look(target, height_um), _IN_FOCUS_UM):
+                return
 
     def return_to_film(self) -> None:
         """Show the plainest of the last few fields, which proves that the picture still follows the motors."""

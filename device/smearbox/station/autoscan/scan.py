@@ -73,27 +73,35 @@ class Scan:
         """It ends on film, in focus. Raises Halted, MotorError, or whatever the camera and the counter raise."""
         with self._holding(rig) as pilot:
             planner = self._planner = self._planner or self._plan(pilot.film_um)
-            counting: tuple[Cell, float, Future[int]] | None = None
-            in_doubt = 0
-            while not counter.enough() and (cell := planner.next_cell()) is not None:
-                field = self._field_within_bounds(pilot, planner.place_of(cell))
-                if counting:
-                    planner.rate(counting[0], worth_of(self._chart.film, counting[2].result(), counting[1]))
-                counting = (cell, field.shots[0].piled_share, counter.count(field)) if field else None
-                planner.visit(cell, film=field is not None)
-                in_doubt = 0 if field else in_doubt + 1
-                if in_doubt == _FIELDS_IN_DOUBT:
-                    pilot.return_to_film()
-                    in_doubt = 0
-            if counting:
-                counting[2].result()
-            pilot.return_to_film()
-            return Ending.ENOUGH if counter.enough() else Ending.NO_MORE_FILM
+            # The last field, or a decision in the review, may call for more film after all.
+            while True:
+                self._read_on(pilot, planner, counter)
+                if counter.enough():
+                    return Ending.ENOUGH
+                if planner.next_cell() is None:
+                    return Ending.NO_MORE_FILM
 
     def go_to(self, rig: Rig, place: complex, rise_um: float = 0.0) -> None:
         """Bring a place of the scanned film to the middle of the view, at this height above its best focus."""
         with self._holding(rig) as pilot:
             pilot.show(place, rise_um)
+
+    def _read_on(self, pilot: Pilot, planner: Planner, counter: Counter) -> None:
+        counting: tuple[Cell, float, Future[int]] | None = None
+        in_doubt = 0
+        while not counter.enough() and (cell := planner.next_cell()) is not None:
+            field = self._field_within_bounds(pilot, planner.place_of(cell))
+            if counting:
+                planner.rate(counting[0], worth_of(self._chart.film, counting[2].result(), counting[1]))
+            counting = (cell, field.shots[0].piled_share, counter.count(field)) if field else None
+            planner.visit(cell, film=field is not None)
+            in_doubt = 0 if field else in_doubt + 1
+            if in_doubt == _FIELDS_IN_DOUBT:
+                pilot.return_to_film()
+                in_doubt = 0
+        if counting:
+            counting[2].result()
+        pilot.return_to_film()
 
     def _plan(self, film_um: complex) -> Planner:
         planner = Planner(film_um)

@@ -104,6 +104,8 @@ class Motorised:
             self.forget()
         elif now.sweeping:
             self._drive.stop()
+        if before and now and before.assessed.fields < now.assessed.fields:
+            self._halted, self._out_of_film = None, False
 
     def forget(self) -> None:
         """Stop, and go by the records alone from now on."""
