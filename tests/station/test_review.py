@@ -74,7 +74,8 @@ def test_a_suspect_whose_picture_is_gone_was_not_judged_on_it(box):
     box.decide([1], "confirmed")
     assert stored(box, "manner")[0] == "without-picture"
     page = box.client.get("/slides/1/review?show=best").text
-    assert (page.count("Picture not kept"), page.count("/api/suspects/")) == (4, 0)
+    # Each of the four is there small, and enlarged.
+    assert (page.count("Picture not kept"), page.count("/api/suspects/")) == (8, 0)
 
 
 def test_a_bulk_decision_is_undone_but_for_what_was_decided_since(box):
