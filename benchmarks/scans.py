@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from statistics import median
@@ -25,7 +25,7 @@ def share(measure: str, part: int, whole: int, least: float) -> Promise:
     return Promise(measure, figure, f"{least:.0%}", bool(whole) and part >= least * whole)
 
 
-def agreement(measure: str, pairs: list[tuple[float, float]]) -> Promise:
+def agreement(measure: str, pairs: Sequence[tuple[float, float]]) -> Promise:
     error = sum(found for found, _ in pairs) / sum(true for _, true in pairs) - 1
     within = sum(abs(found - true) <= 0.03 * true for found, true in pairs)
     return Promise(measure, f"{error:+.1%} in all; {within} of {len(pairs)} within 3%", "3%", abs(error) <= 0.03)

@@ -63,7 +63,7 @@ def display(bench: BenchState) -> dict[str, Any]:
             "how": gettext(_HOW) if assessed.slide.film is Film.THICK and not assessed.fields else "",
             "way": messages.way(bench.way) if bench.way else "",
             "sweep": gettext("Stop") if bench.on_stage.sweeping else gettext("Sweep"),
-            **(motor_messages.texts(bench.motors, assessed.fields) if bench.motors else {}),
+            **(motor_messages.texts(bench.motors, assessed) if bench.motors else {}),
         },
     }
 

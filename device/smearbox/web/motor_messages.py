@@ -4,6 +4,7 @@ from flask_babel import gettext
 
 from smearbox.hardware.motors.interface import MotorError, MotorFault
 from smearbox.station.autoscan.halts import MESSAGES, Halted
+from smearbox.station.case import AssessedSlide
 from smearbox.station.motors.state import MotorState, Task
 from smearbox.translations import N_
 
@@ -31,9 +32,13 @@ def trouble(error: Halted | MotorError) -> str:
     return f"{gettext(_FAULTS[error.fault])} {error if error.fault in _IN_DETAIL else ''}".strip()
 
 
-def texts(motors: MotorState, fields: int) -> dict[str, str]:
+def texts(motors: MotorState, assessed: AssessedSlide) -> dict[str, str]:
     """The count page's changing words. A button with none is hidden."""
     if motors.task in _TASKS:
-        return {"scan": "", "stop": gettext("Stop"), "how": gettext(_TASKS[motors.task])}
-    how = _OUT_OF_FILM if motors.out_of_film else "" if fields else _HOW
+        at_work = {"scan": "", "stop": gettext("Stop"), "how": gettext(_TASKS[motors.task])}
+        # The plan tells what is left in minutes of sweeping.
+        if (advice := assessed.assessment.advice).left:
+            at_work["advice"] = gettext("%(percent)d%% of the film for a negative", percent=int(100 * advice.progress))
+        return at_work
+    how = _OUT_OF_FILM if motors.out_of_film else "" if assessed.fields else _HOW
     return {"scan": gettext("Scan"), "stop": "", "how": how and gettext(how)}
