@@ -23,6 +23,7 @@ _CLINIC = BoxSettings(
 _EDITED_IN_NOTEPAD = (
     f"country = Ugand\r\nclinic wifi name = {_CLINIC.clinic_wifi_name}\r\n"
     f"clinic wifi password = {_CLINIC.clinic_wifi_password}\r\nclinic wifi address = {_CLINIC.clinic_wifi_address}\r\n"
+    "Motors = Sangaboard: ttyACM0\r\n"
 ).encode("utf-16")
 
 
@@ -91,6 +92,8 @@ def second_copy(rig: BootRig) -> None:
         wait_for("a healthy daemon", lambda: phone.health() == HEALTHY)
         problems = guest.boot_file(PROBLEMS_FILE).decode("utf-8-sig")
         show("Line 1: country: 'Ugand'" in problems, f"a mistake in a UTF-16 {FILE_NAME} is explained beside it")
+        command = guest.shell("xargs -0 < /proc/$(systemctl show -P MainPID smearbox)/cmdline")
+        show(command.endswith("--motors sangaboard:/dev/ttyACM0"), "it serves, though the board that it names is away")
         second = _secrets(guest, re.findall(r"password: (\S+)", problems)[0])
         for name in first:
             show(first[name] != second[name], f"the second copy has another {name}: {first[name]}, {second[name]}")

@@ -6,17 +6,18 @@ from contextlib import contextmanager
 from typing import Any
 
 from image_builder.boot_test.guest import wait_for
-from image_builder.boot_test.rig import MOTORS_PORT, BootRig
+from image_builder.boot_test.rig import BootRig
 from image_builder.claims import show
 from image_builder.libraries import PROJECT
 
 _SCANNED_FIELDS = 3
-_OTHER_PORT = "/dev/ttyUSB1"
+_PORT, _OTHER_PORT = "/dev/ttyUSB0", "/dev/ttyUSB1"
 _UART = "/dev/ttyAMA0"
 # What a new start would do, without the wait.
-_NAME_ANOTHER = """
-chgrp dialout /dev/ttyUSB* /dev/ttyAMA*; mount -o remount,rw /boot/firmware
-sed -i 's|^motors = .*|motors = grbl:{port}|' /boot/firmware/smearbox.txt; mount -o remount,ro /boot/firmware
+_SET_MOTORS = """
+rm -f /run/smearbox-box/motors.env /run/udev/rules.d/*motors*; udevadm control --reload
+find /dev -name 'tty[AU]*' | xargs chgrp dialout; mount -o remount,rw /boot/firmware
+sed -i 's|^motors = .*|motors = {motors}|' /boot/firmware/smearbox.txt; mount -o remount,ro /boot/firmware
 systemctl restart smearbox-setup
 """
 # As the daemon's user, with its groups, and in its control group, which is where systemd restricts devices.
@@ -32,22 +33,21 @@ done; true
 
 def serial_port(rig: BootRig) -> None:
     def opened() -> list[str]:
-        return rig.guest.shell(_OPENS.format(ports=f"{MOTORS_PORT} {_OTHER_PORT} {_UART} /dev/vda")).split()
+        return rig.guest.shell(_OPENS.format(ports=f"{_PORT} {_OTHER_PORT} {_UART} /dev/vda")).split()
 
-    with _plugged_in(rig, MOTORS_PORT), _plugged_in(rig, _OTHER_PORT):
-        show(opened() == [MOTORS_PORT], f"of three serial ports and the card, the sandbox opens only {MOTORS_PORT}")
+    with _named(rig, _PORT), _plugged_in(rig, _PORT), _plugged_in(rig, _OTHER_PORT):
+        show(opened() == [_PORT], f"of three serial ports and the card, the sandbox opens only {_PORT}")
         lasting_name = rig.guest.shell(f"find -L /dev/serial/by-id -samefile {_OTHER_PORT}")
-        for name, port in ((lasting_name, _OTHER_PORT), (_UART, _UART), (MOTORS_PORT, MOTORS_PORT)):
-            rig.guest.shell(_NAME_ANOTHER.format(port=name))
+        for name, port in ((lasting_name, _OTHER_PORT), (_UART, _UART)):
+            rig.guest.shell(_SET_MOTORS.format(motors=f"grbl:{name}"))
             show(opened() == [port], f"with {name} named while it is plugged in, it opens only that")
 
 
 def scan(rig: BootRig) -> None:
     """The daemon's simulated microscope follows the steps that the board reports."""
-    rig.restart_daemon("--camera sim")
-    autoscan = f"/api/slides/{rig.start_slide('SCAN')}/autoscan"
-    with _plugged_in(rig, MOTORS_PORT) as board:
-        rig.phone.post(autoscan, on=True)
+    with _named(rig, _PORT), _plugged_in(rig, _PORT) as board:
+        rig.restart_daemon("--camera sim")
+        rig.phone.post(f"/api/slides/{rig.start_slide('SCAN')}/autoscan", on=True)
         bench = wait_for("a scan", lambda: _bench_once(rig, lambda slide: slide["fields"] >= _SCANNED_FIELDS))
         fields, jogs = bench["slide"]["fields"], sum(line.startswith("$J=") for line in board.heard)
         show(
@@ -65,6 +65,16 @@ def _bench_once(rig: BootRig, reached: Callable[[Any], bool]) -> Any:
     """The bench if its slide has got that far, or the scan has ended."""
     bench = rig.phone.get("/api/bench")
     return bench if reached(bench["slide"]) or not bench["slide"]["scanning"] else None
+
+
+@contextmanager
+def _named(rig: BootRig, port: str) -> Iterator[None]:
+    """Only for a while, since with motors the button starts a scan."""
+    rig.guest.shell(_SET_MOTORS.format(motors=f"grbl:{port}"))
+    try:
+        yield
+    finally:
+        rig.guest.shell(_SET_MOTORS.format(motors=""))
 
 
 @contextmanager

@@ -11,15 +11,12 @@ from image_builder.boot_test.guest import Guest, source_drop_in, wait_for
 from image_builder.boot_test.phone import ScriptedPhone
 from image_builder.claims import show
 from image_builder.tools import BuildError, output_of
-from smearbox.appliance.provisioning.boot_file import FILE_NAME, format_settings
-from smearbox.appliance.provisioning.box_settings import BoxSettings
 from smearbox.hardware.gpio import BUTTON_LINE, BUZZER_LINE, LED_LINE
 from smearbox.reading.files.finding import list_sources
 from smearbox.station.office.button_proofs import PRESSES_NEEDED
 
 POWER_CUTS = 5
 FIELDS_PER_BOOT = 5
-MOTORS_PORT = "/dev/ttyUSB0"
 HEALTHY = {"camera": "ok", "model": "ok", "storage": "ok"}
 
 # A folder camera stops at its end, and three steps take fields from the first boot's, each for a slide of its own.
@@ -39,7 +36,6 @@ class BootRig:
         self.image, self.folder, self.key, self.um_per_px = image, folder, key, um_per_px
         self.fields_disk = _fields_disk(list_sources(fields), folder)
         self.guest = Guest(image, folder / "first", fields_disk=self.fields_disk)
-        self.guest.put_boot_file(FILE_NAME, format_settings(BoxSettings(motors=f"grbl:{MOTORS_PORT}")))
         self.phone = ScriptedPhone(self.guest.port)
         self.administrator = _ADMINISTRATOR
         self._header_plugged_in = self._has_administrator = False

@@ -8,8 +8,10 @@ import pytest
 from image_builder import system
 from image_builder.libraries import PROJECT
 
+from boxes import Programs
 from needs import need
 from smearbox.appliance.layout import HOTSPOT_ADDRESS, BoxLayout
+from smearbox.appliance.motor_port import grant_motor_port
 from smearbox.cli.serve import serve
 
 UNITS = {path.name: path.read_text() for path in (PROJECT / "systemd").iterdir()}
@@ -45,13 +47,18 @@ def test_the_daemons_exposure_is_at_most_three(root):
     assert (status, "Overall exposure level for smearbox.service" in report) == (0, True), report
 
 
-def test_the_units_run_modules_that_exist_and_give_serve_options_that_it_has():
+def test_the_units_run_modules_that_exist_and_give_serve_options_that_it_has(tmp_path):
     modules = re.findall(r" -m (\S+)", "".join(UNITS.values()))
     assert len(modules) == 4 and all(map(find_spec, modules))
     source = re.findall(r'SOURCE=(.*)"', UNITS["smearbox.service"])[0]
-    command = shlex.split(setting("smearbox.service", "ExecStart")[0].replace("$SOURCE $MOTORS", source))
+    card = BoxLayout(tmp_path)
+    card.this_boot.mkdir(parents=True)
+    grant_motor_port(card, "grbl:/dev/ttyUSB0", Programs())
+    motors = re.findall(r'MOTORS="(.*)"', card.motors_option.read_text())[0]
+    command = shlex.split(setting("smearbox.service", "ExecStart")[0].replace("$SOURCE $MOTORS", f"{source} {motors}"))
     options = serve.make_context("serve", command[command.index("serve") + 1 :]).params
     assert (options["appliance"], options["camera"], options["data_dir"]) == (True, "auto", BoxLayout().records)
+    assert "/dev/ttyUSB0" in str(options["motors"])
 
 
 def test_the_units_and_the_code_name_the_same_places(root):
