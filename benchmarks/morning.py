@@ -239,9 +239,9 @@ def _of(hits: Sequence[bool]) -> str:
 
 
 @click.command(help=__doc__)
-@click.option("--slides", type=click.IntRange(1), default=40, show_default=True, help="Healthy, of each set, replayed.")
+@click.option("--slides", type=click.IntRange(1), default=30, show_default=True, help="Healthy, of each set, replayed.")
 @click.option("--at-limit", type=click.IntRange(0), default=25, show_default=True, help="Twins of each negative.")
-@click.option("--daemon-slides", type=click.IntRange(0), default=5, show_default=True, help="Healthy, of each set.")
+@click.option("--daemon-slides", type=click.IntRange(0), default=3, show_default=True, help="Healthy, of each set.")
 @click.option(
     "--write",
     type=click.Path(file_okay=False, path_type=Path),

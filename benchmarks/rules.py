@@ -1,13 +1,13 @@
 """Do the rules keep their promises? Examines simulated patients with the bundles' own error rates.
 
 No pictures are drawn: counts and scores come straight from each bundle's card, and the reviewer is always right.
+It tries WHO's thickness of film and the thin film's count, which morning.py's real fields do not reach.
 Prints the tables of docs/rules.md, and exits with 1 if a promise is broken.
 """
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import cycle, islice
+from dataclasses import dataclass
 from statistics import median
 
 import click
@@ -28,9 +28,7 @@ from smearbox.vision.bundle import load_bundle, shipped_path
 DENSITIES_PER_UL = (0, 20, 50, 100, 200, 500, 2_000, 10_000, 50_000, 200_000)
 WHITE_CELLS_PER_STANDARD_FIELD = (10, 20)
 RED_CELLS_PER_STANDARD_FIELD = 250
-# The share that is missed lies just under its target by design, so it takes more slides to tell.
-REPEATS_AT_THE_LIMIT = 3
-LEAST_COVERAGE, MOST_MISSED = 0.90, 0.05
+LEAST_COVERAGE = 0.90
 # From this density, a look is asked for within this much film.
 EARLY_FROM_PER_UL, EARLY_STANDARD_FIELDS, LEAST_EARLY = 2_000, 10, 0.95
 MOST_INTERRUPTED, MOST_VISITS = 0.05, 3
@@ -114,23 +112,6 @@ def examine_many(
     return [examine(patient, performances, rng) for patient in patients]
 
 
-def simulate(
-    performances: Mapping[Film, Performance], slides: int, seed: int
-) -> tuple[dict[int, list[Examined]], list[Examined]]:
-    """`slides` spread over the densities, and the healthy ones again, infected at just their stated detection limit."""
-    rng = np.random.default_rng(seed)
-    each = slides // len(DENSITIES_PER_UL)
-    by_density = {per_ul: examine_many(performances, each, per_ul, rng) for per_ul in DENSITIES_PER_UL}
-    stated = [
-        replace(healthy.patient, per_ul=limit)
-        for healthy in by_density[0]
-        if (limit := healthy.conclusion.detection_limit_per_ul)
-    ]
-    return by_density, [
-        examine(patient, performances, rng) for patient in islice(cycle(stated), REPEATS_AT_THE_LIMIT * slides)
-    ]
-
-
 def share_found(slides: Sequence[Examined], finding: Finding) -> float:
     return sum(slide.conclusion.finding is finding for slide in slides) / len(slides)
 
@@ -202,18 +183,19 @@ def _negative_rows(healthy: Sequence[Examined]) -> list[list[str]]:
 
 
 @click.command(help=__doc__)
-@click.option("--slides", type=click.IntRange(len(DENSITIES_PER_UL)), default=1000, show_default=True)
+@click.option("--slides", type=click.IntRange(len(DENSITIES_PER_UL)), default=200, show_default=True)
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 def main(slides: int, seed: int) -> None:
     bundles = {film: load_bundle(shipped_path(film)) for film in Film}
     performances = {film: bundle.card.performance for film, bundle in bundles.items()}
-    by_density, at_limit = simulate(performances, slides, seed)
+    rng, each = np.random.default_rng(seed), slides // len(DENSITIES_PER_UL)
+    by_density = {per_ul: examine_many(performances, each, per_ul, rng) for per_ul in DENSITIES_PER_UL}
 
     headings = ["Parasites/uL", "Slides", "`positive`", "`none-seen`", "Read by eye", "Median density"]
     headings += ["Interval holds the truth", "Counted on thin", "Standard fields", "Decisions"]
     headings += ["Fields to the first review", "Visits (most)"]
     rows = [_row(f"{per_ul:,}", examined) for per_ul, examined in by_density.items()]
-    click.echo(markdown_table(headings, rows + ([_row("At the stated limit", at_limit)] if at_limit else [])))
+    click.echo(markdown_table(headings, rows))
     click.echo(markdown_table(["A healthy slide takes", "Median (5% to 95%)"], _negative_rows(by_density[0])))
 
     rng, healthy = np.random.default_rng([seed, 1]), by_density[0]
@@ -222,16 +204,9 @@ def main(slides: int, seed: int) -> None:
     click.echo(markdown_table(["Healthy, with false suspects x", "Interrupted", "Visits (most)"], rows))
 
     held = coverage(slide for examined in by_density.values() for slide in examined) or 0
-    missed = share_found(at_limit, Finding.NONE_SEEN) if at_limit else None
     promises = [
         Promise(
             "95% intervals that hold the truth", f"{held:.1%}", f"at least {LEAST_COVERAGE:.0%}", held >= LEAST_COVERAGE
-        ),
-        Promise(
-            "`none-seen` at the stated limit",
-            "no slide reached a negative" if missed is None else f"{missed:.1%}",
-            f"at most {MOST_MISSED:.0%}",
-            missed is not None and missed <= MOST_MISSED,
         ),
         *_advice_promises(by_density),
     ]

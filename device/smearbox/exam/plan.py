@@ -57,14 +57,11 @@ def plan_for(tally: Tally, thresholds: Thresholds) -> Plan | None:
 
 def review_that_ends_the_search(tally: Tally, thresholds: Thresholds) -> int | None:
     """The fewest of the best suspects whose rejection makes a negative. None while more film is the cheaper way."""
-    if not has_negative_area(tally, thresholds) or not (plan := plan_for(tally, thresholds)):
-        return None
-    deepest = thresholds.deepest_review
-    if not has_most_area(tally, thresholds):
-        deepest = min(plan.suspects, _deepest_after_false_alarms(tally, thresholds))
-    depths = (*range(thresholds.review_size, deepest, thresholds.review_size), deepest)
-    enough = (n for n in depths if is_low_enough(detection_limit_per_ul(tally, thresholds, n), thresholds))
-    return next((max(depth, best_ruled_out(tally)) for depth in enough), None)
+    return (
+        tally.of_first(len(tally.fields), _shallowest_review, thresholds)
+        if has_negative_area(tally, thresholds)
+        else None
+    )
 
 
 def suspects_to_review(tally: Tally, thresholds: Thresholds) -> int:
@@ -98,6 +95,21 @@ def review_s(suspects: int, thresholds: Thresholds) -> float:
 
 def screens(suspects: int, thresholds: Thresholds) -> int:
     return math.ceil(suspects / thresholds.review_size)
+
+
+def _shallowest_review(tally: Tally, thresholds: Thresholds) -> int | None:
+    def reaches_limit(depth: int) -> bool:
+        return is_low_enough(detection_limit_per_ul(tally, thresholds, depth), thresholds)
+
+    if not (plan := plan_for(tally, thresholds)):
+        return None
+    deepest = thresholds.deepest_review
+    if not has_most_area(tally, thresholds):
+        deepest = min(plan.suspects, _deepest_after_false_alarms(tally, thresholds))
+    if not reaches_limit(deepest):
+        return None
+    shallower = range(thresholds.review_size, deepest, thresholds.review_size)
+    return max(next(filter(reaches_limit, shallower), deepest), best_ruled_out(tally))
 
 
 def _plans_made(tally: Tally, thresholds: Thresholds) -> list[int]:

@@ -175,7 +175,7 @@ class Tally:
 
     def of_first(self, fields: int, rule: Callable[["Tally", Thresholds], _T], thresholds: Thresholds) -> _T:
         """What a rule makes of the first fields alone. A tally that is `following` this one need not ask it again."""
-        first = self.first(fields)
+        first = self.first(fields) if fields < len(self.fields) else self
         known = self._remembered.get((rule, thresholds))
         if not known or known[0] != first:
             known = self._remembered[rule, thresholds] = first, rule(first, thresholds)
