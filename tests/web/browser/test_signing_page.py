@@ -37,3 +37,25 @@ def test_the_page_shows_what_it_will_sign_queries_a_slip_and_prints(tmp_path, ph
     assert "12.0% of red cells" in printed
     assert "Menu" not in printed
     assert "Print" not in printed
+
+
+def test_back_shows_what_is_stored_now_and_none_of_the_former_answers(tmp_path, phone):
+    with running(tmp_path, serve=True) as box:
+        phone.goto(f"{box.url}/start")
+        phone.get_by_label("Patient code").fill("OPD-7")
+        phone.get_by_text("Purpose and blood counts").tap()
+        phone.get_by_label("Female").check()
+        phone.get_by_label("Follow-up").check()
+        tap(phone, "Enter a result read by eye")
+        phone.locator("[name=outcome][value=negative]").check()
+        tap(phone, "Sign as Demo")
+        phone.wait_for_url("**/examinations/1")
+        box.post("/examinations/1/results", outcome="positive", species=["vivax"], replaces=1, amendment="Rings")
+
+        phone.go_back()
+        expect(phone.get_by_role("button", name="Sign as Demo")).to_be_enabled()
+        assert phone.locator("[name=outcome]:checked").input_value() == "positive"
+        phone.go_back()
+        sees(phone, "Enter a result read by eye")
+        chosen = phone.locator("main [type=radio]:checked").evaluate_all("all => all.map(each => each.value)")
+        assert [value for value in chosen if value] == ["diagnosis"]

@@ -1,5 +1,9 @@
+import re
+from pathlib import Path
+
 import pytest
 
+from smearbox import web
 from stations import running
 
 
@@ -81,3 +85,11 @@ def test_a_dense_thin_film_raises_the_alert(box):
     page = box.client.get(f"/examinations/{case['serial']}").text
     assert "11.0% of red cells" in page
     assert "10% or more of the red cells are infected" in page
+
+
+def test_no_form_lets_a_browser_put_old_answers_back():
+    """After Back they would lie over a fresh page, and pass for answers to what it shows."""
+    templates = (Path(web.__file__).parent / "templates").rglob("*.html")
+    forms = [(path.name, tag) for path in templates for tag in re.findall(r"<form\b[^>]*>", path.read_text())]
+    assert forms
+    assert [name for name, tag in forms if 'autocomplete="off"' not in tag] == []

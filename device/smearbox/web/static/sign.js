@@ -42,7 +42,7 @@ function follow() {
 
 form.addEventListener("input", follow);
 form.addEventListener("submit", () => (button.disabled = true));
-// A phone that goes back to this page fills in the answers that it remembers.
+// A phone may go back to this page just as it left it, with the button disabled.
 window.addEventListener("pageshow", () => {
   button.disabled = true;
   setTimeout(() => (button.disabled = false), SECOND_TAP_MS);
