@@ -2,12 +2,12 @@
 
 The page carries the values that it showed. A field that comes back as it was shown takes the value that is stored now.
 If somebody else has changed a field that the user changed too, nothing is saved: the form is shown again with the
-user's answers, and says what differs.
+user's answers, and says what differs. Answers that only make sense together count as one field.
 """
 
 import threading
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -32,6 +32,7 @@ class _Shown(BaseModel):
 
     values: dict[str, list[str]]
     facts: dict[str, str]
+    suggested: bool = False
 
     def packed(self) -> str:
         return urlsafe_b64encode(self.model_dump_json().encode()).decode()
@@ -68,18 +69,20 @@ def edit_of(
     filled: "Callable[[MultiDict[str, str]], _Form]",
     facts: Mapping[str, str] | None = None,
     *,
+    together: Collection[str] = (),
     suggested: bool = False,
 ) -> Edit[_Form]:
     """This request's edit. `stored` makes the form from the records, and `filled` from answers.
 
     `facts` are what the answers rest on, by their labels. A change in any of them is a conflict too.
-    `suggested` says that nothing is stored yet, so that all the answers are the user's.
+    `together` names the fields that are all the user's or all as stored, and never a mixture.
+    `suggested` says that the form proposes what is not stored yet, so that all the answers to it will be the user's.
     """
     unsaved, present = take_unsaved_answers(), stored()
+    now = _shown(present, facts, suggested=suggested)
     answers = MultiDict(request.form if request.method == "POST" else unsaved)
     if request.method != "POST" and not any(name in present for name in answers):
-        return unedited(present, facts)
-    now = _shown(present, facts)
+        return Edit(present, now.packed(), [], conflicts=False)
     try:
         then = _Shown.model_validate_json(urlsafe_b64decode(answers["shown"])) if "shown" in answers else now
     except ValueError as error:
@@ -88,24 +91,28 @@ def edit_of(
     changes = [(label, then.facts.get(label, fact), fact) for label, fact in now.facts.items()]
     changes = [(label, before, after) for label, before, after in changes if before != after]
     conflicts = bool(changes)
-    for field in (present[name] for name in now.values if not suggested):
-        before, theirs = then.values.get(field.name, []), now.values[field.name]
-        mine = sorted(filter(None, answers.getlist(field.name)))
-        if theirs != before:
-            changes.append((str(field.label.text), _in_words(field, before), _in_words(field, theirs)))
-            conflicts |= mine not in (before, theirs)
+    sent = _shown(filled(answers), facts).values
+    units = [list(together), *([name] for name in now.values if name not in together)]
+    for unit in () if then.suggested else units:
+        before, theirs, mine = ({name: each.get(name, []) for name in unit} for each in (then.values, now.values, sent))
+        conflicts |= theirs != before and mine not in (before, theirs)
+        for field in (present[name] for name in unit if theirs[name] != before[name]):
+            old, new = before[field.name], theirs[field.name]
+            changes.append((str(field.label.text), _in_words(field, old), _in_words(field, new)))
             if mine == before:
-                answers.setlist(field.name, theirs or ([] if isinstance(field, SelectFieldBase) else [""]))
+                answers.setlist(field.name, new or ([] if isinstance(field, SelectFieldBase) else [""]))
     return Edit(filled(answers), now.packed(), [_difference(*change) for change in changes], conflicts)
 
 
-def unedited(stored: _Form, facts: Mapping[str, str] | None = None) -> Edit[_Form]:
-    return Edit(stored, _shown(stored, facts).packed(), [], conflicts=False)
+def unedited(stored: _Form) -> Edit[_Form]:
+    return Edit(stored, _shown(stored, None).packed(), [], conflicts=False)
 
 
-def _shown(form: BaseForm, facts: Mapping[str, str] | None) -> _Shown:
+def _shown(form: BaseForm, facts: Mapping[str, str] | None, *, suggested: bool = False) -> _Shown:
     fields = [field for field in form if not isinstance(field, PasswordField) and field.name != "csrf_token"]
-    return _Shown(values={field.name: _as_sent(field) for field in fields}, facts=dict(facts or {}))
+    return _Shown(
+        values={field.name: _as_sent(field) for field in fields}, facts=dict(facts or {}), suggested=suggested
+    )
 
 
 def _as_sent(field: Field) -> list[str]:

@@ -178,6 +178,8 @@ class ResultForm(_SignatureForm):
 class ResultPageForm(ResultForm):
     """The page asks by name which cells a hand count was of. They decide the result's film."""
 
+    OF_THE_RESULT = (*Answers.__dataclass_fields__, "counted_cells")
+
     counted_cells = one_of(lazy_gettext("Which cells?"), _CELLS)
 
     @classmethod

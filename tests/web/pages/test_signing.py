@@ -294,16 +294,44 @@ def test_a_conflict_shows_what_differs_and_keeps_the_answers(box, ama, kofi):
     assert (stored["age_years"], stored["sex"], stored["white_cells_per_ul"]) == (4, "female", 16_000)
 
 
-def test_a_stale_amendment_keeps_its_answers_and_the_colleagues(box, ama, kofi):
-    form(ama, serial := admitted(box)).submit(outcome="positive", species="vivax")
-    page = form(ama, serial)
-    form(kofi, serial).submit(species="ovale", amendment="Second look")
-    again = page.submit(gametocytes="seen", amendment="Gametocytes")
-    assert (again.status, "Species: was P. vivax, now P. ovale" in again.text) == (422, True)
+def test_a_stale_amendment_shows_the_colleagues_and_keeps_its_own_result_whole(box, ama, kofi):
+    counted = {"hand_parasites": 60, "hand_cells": 200, "counted_cells": "thick"}
+    form(ama, serial := admitted(box)).submit(outcome="positive", species="vivax", **counted)
+    page = form(kofi, serial)
+    form(ama, serial).submit(hand_parasites=55, hand_cells=5000, counted_cells="thin", amendment="Thin film")
+    again = page.submit(hand_cells=500, amendment="Counted on")
+    assert (again.status, "Which cells?: was White cells, now Red cells" in again.text) == (422, True)
     for _tap in range(2):
         assert again.submit().status == 200
     results = case(ama, serial)["results"]
-    assert (len(results), results[-1]["species"], results[-1]["gametocytes"]) == (3, ["ovale"], "seen")
+    assert (len(results), results[-1]["film"], results[-1]["density"]["per_ul"]) == (3, "thick", 960)
+
+
+def test_a_stale_count_is_never_signed_as_the_colleagues_negative(box, ama, kofi):
+    form(ama, serial := admitted(box)).submit(outcome="positive", species="vivax")
+    page = form(kofi, serial)
+    form(ama, serial).submit(outcome="negative", species=[], amendment="Stain")
+    page.submit(hand_parasites=150, hand_cells=200, counted_cells="thick", amendment="Counted").submit()
+    assert (in_force(ama, serial)["outcome"], in_force(ama, serial)["density"]["per_ul"]) == ("positive", 6000)
+
+
+def test_a_stale_form_that_only_corrects_the_time_keeps_the_colleagues_result(box, ama, kofi):
+    form(ama, serial := admitted(box)).submit(outcome="negative")
+    page = form(kofi, serial)
+    form(ama, serial).submit(outcome="positive", species="vivax", amendment="Second look")
+    # The page sends no answer to the questions that it hides.
+    page.submit(gametocytes=[], examined_at="2026-03-01T17:45", amendment="Wrong day").submit()
+    assert (in_force(ama, serial)["species"], case(ama, serial)["examined_at"]) == (["vivax"], "2026-03-01T17:45:00")
+
+
+@pytest.mark.parametrize("amender", ["Ama", "Kofi"])
+def test_a_count_that_is_added_after_an_amendment_to_negative_says_that_nothing_was_saved(box, ama, amender):
+    form(ama, serial := admitted(box)).submit(outcome="positive", species="vivax", count_pending="y")
+    page = form(ama, serial)
+    form(signed_in(box, amender), serial).submit(outcome="negative", species=[], amendment="Stain")
+    again = page.submit()
+    assert (again.status, "Nothing was saved" in again.text, again.answers["outcome"]) == (422, True, ["positive"])
+    assert in_force(ama, serial)["outcome"] == "negative"
 
 
 def test_saving_a_pin_does_not_reopen_a_closed_account(box):

@@ -7,7 +7,6 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
-from smearbox.records.results import SignedResult
 from smearbox.reports import words
 from smearbox.reports.report import detail_text, history
 from smearbox.station.case import Case
@@ -31,14 +30,19 @@ def show(serial: int) -> ResponseReturnValue:
 @editing()
 def sign(serial: int) -> ResponseReturnValue:
     case = services().case(serial)
-    edit = edit_of(lambda: ResultPageForm.suggested(case), ResultPageForm, _grounds(case), suggested=not case.result)
-    drafted = _drafted(case, edit.form)
-    if request.method == "POST" and _is_second_tap(case, edit.form, drafted.get("draft")):
+    edit = edit_of(
+        lambda: ResultPageForm.suggested(case),
+        ResultPageForm,
+        _grounds(case),
+        together=ResultPageForm.OF_THE_RESULT,
+        suggested=case.examination.open,
+    )
+    if request.method == "POST" and _is_second_tap(case, ResultPageForm(request.form)):
         return redirect(url_for(".show", serial=serial))
     # Nobody signs what they have not read, so here any difference stops the form, conflict or not.
     if edit.may_be_saved() and not edit.differences and edit.form.sign(serial):
         return redirect(url_for(".show", serial=serial))
-    return _form_page("examination/sign.html", case, edit, **drafted)
+    return _form_page("examination/sign.html", case, edit, **_drafted(case, edit.form))
 
 
 @blueprint.get("/draft")
@@ -69,9 +73,9 @@ def _grounds(case: Case) -> dict[str, str]:
     }
 
 
-def _is_second_tap(case: Case, form: ResultPageForm, draft: SignedResult | None) -> bool:
+def _is_second_tap(case: Case, form: ResultPageForm) -> bool:
     """Whether this very form has just been signed."""
-    signed = case.result
+    signed, draft = case.result, _drafted(case, form).get("draft")
     if not (signed and draft) or form.replaces.data != len(case.results) - 1 or signed.correction:
         return False
     return (signed.result, signed.reader) == (draft.result, draft.reader)
