@@ -138,3 +138,15 @@ def test_a_corrected_scale_is_used_until_the_slide_has_been_reviewed(tmp_path):
         box.decide(box.suspects({"id": 1})[:1], "confirmed")
         refused = bring_in_as(folder, "thick", "--um-per-px", 0.15)
         assert (refused.exit_code, "former scale" in refused.stderr, box.get("/slides/1")["confirmed"]) == (1, True, 1)
+
+
+def test_a_folder_whose_code_was_corrected_opens_nothing_under_the_old_one(tmp_path):
+    bring_in_as(folder := folder_of(tmp_path, "st/P-11", Film.THIN, 1), "thin")
+    with running(tmp_path / "data") as box:
+        box.client.post("/examinations/1/patient", data={"patient_code": "Q-7"})
+        cv2.imwrite(str(folder / "2.png"), touring_camera(Film.THIN, 2).still())
+        refused = bring_in_as(folder, "thin")
+        assert (refused.exit_code, "were counted for Q-7, No. 1" in refused.stderr) == (1, True)
+        assert bring_in_as(folder.rename(folder.with_name("Q-7")), "thin").exit_code == 0
+        assert [each["patient_code"] for each in box.get("/examinations")["examinations"]] == ["Q-7"]
+        assert box.get("/slides/1")["fields"] == 2

@@ -118,6 +118,7 @@ class Importer:
             # In the same transaction, so that an import which is cut off finds this examination again.
             for file in files:
                 provide_photo(connection, slide_id, file.name, file.sha256)
+            _refuse_anothers(connection, slide_id)
             transaction.audit(IMPORTER, N_("Imported a slide's pictures"), str(serial))
             return next(slide for slide in slides_of(connection, serial) if slide.id == slide_id)
 
@@ -127,15 +128,30 @@ class Importer:
 
 
 def _imported_before(connection: sqlite3.Connection, code: str, film: Film, files: Iterable[SlideFile]) -> Slide | None:
-    """Two patients' folders may share a name, and a ruler's picture or an empty file, but not most of their film."""
     ours = {file.sha256 for file in files}
     for examination in examinations_of_code(connection, code):
         for slide in slides_of(connection, examination.serial):
-            photos = photos_of(connection, slide.id)
-            theirs = {photo.sha256 for photo in photos if not photo.reason} or {photo.sha256 for photo in photos}
-            if slide.film is film and 2 * len(ours & theirs) > min(len(ours), len(theirs)):
+            if slide.film is film and _is_same_film(ours, photos_of(connection, slide.id)):
                 return slide
     return None
+
+
+def _is_same_film(ours: set[str], photos: Sequence[Photo]) -> bool:
+    """Two patients' folders may share a name, and a ruler's picture or an empty file, but not most of their film."""
+    theirs = {photo.sha256 for photo in photos if not photo.reason} or {photo.sha256 for photo in photos}
+    return 2 * len(ours & theirs) > min(len(ours), len(theirs))
+
+
+def _refuse_anothers(connection: sqlite3.Connection, slide_id: int) -> None:
+    """A film that is counted under another code opens no examination. Only a person knows which code is right."""
+    ours = {photo.sha256 for photo in photos_of(connection, slide_id)}
+    owners = {owner.serial: owner for sha256 in ours if (owner := counted_for_another(connection, slide_id, sha256))}
+    for serial, owner in sorted(owners.items()):
+        if any(_is_same_film(ours, photos_of(connection, slide.id)) for slide in slides_of(connection, serial)):
+            raise SlideImportError(
+                f"Its pictures were counted for {owner.patient.patient_code}, No. {serial}. If it is that slide, "
+                "give the folder that code as its name. If not, take those pictures out of it."
+            )
 
 
 def _has_unread(photos: Sequence[Photo], files: Iterable[SlideFile], scales: Scales) -> bool:
