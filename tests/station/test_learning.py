@@ -4,6 +4,7 @@ A planted look-alike has a reference parasite's features and a telltale pattern,
 """
 
 import hashlib
+import io
 
 import cv2
 import numpy as np
@@ -272,3 +273,21 @@ def test_photos_and_imports_teach_their_own_source_alone(box, read, title):
     assert unpack(box.client.get(f"/api/models/thick.zip?sha256={learnt}").data).sha256 == learnt
     box.client.post(f"{MODELS}/thick/unlearn", data={"in_use": learnt})
     assert box.client.get(f"/api/models/thick.zip?sha256={learnt}").status_code == 404
+
+
+def test_a_rounds_slide_shows_in_no_count_until_the_round_is_closed(box):
+    def by_round(box):
+        started = box.post("/examinations", patient_code="R-1", purpose="control", film="thick")
+        box.post(f"/slides/{started['slides'][0]['id']}/identify")
+        return box.press_until(started["slides"][0], lambda now: now["counts"]["parasite"] >= 10)
+
+    def counts():
+        state = box.station.learning.state(Film.THICK, patience_s=30)
+        return state.parasites, state.look_alikes, any(source.checked_on for source in state.sources)
+
+    sheet = io.BytesIO(b"Slide,Result\nR-1,Positive\n"), "panel.csv"
+    box.client.post("/administration/rounds", data={"name": "March", "sheet": sheet})
+    read_and_sign(box, by_round)
+    assert (counts(), box.start("P-2")["checked_on"]) == ((0, 0, False), 0)
+    box.client.post("/administration/rounds/1/close")
+    assert counts() == (5, 5, True)

@@ -33,6 +33,13 @@ _READINGS = f"""
 _STILL_TO_READ = f"""(until_result IS NULL OR until_result = {_WITHDRAWN}
     AND id = (SELECT max(id) FROM control_slides AS later WHERE later.canonical = control_slides.canonical))"""
 
+_EXAMINATIONS = """
+    SELECT examinations.id FROM control_slides JOIN examinations USING (canonical) WHERE purpose = 'control'
+        AND NOT EXISTS (SELECT 1 FROM results WHERE examination_id = examinations.id AND id <= after_result)"""
+# The serial numbers of the readings whose round is not closed yet.
+IN_OPEN_ROUNDS = f"""{_EXAMINATIONS} AND control_slides.id IN (
+    SELECT id FROM control_slides WHERE {_STILL_TO_READ} AND (round_id IS NOT NULL OR until_result IS NOT NULL))"""
+
 
 @dataclass(frozen=True)
 class Round:
@@ -154,12 +161,7 @@ def unanswered_slides(connection: sqlite3.Connection, reader: str) -> dict[int, 
 
 def examinations_of(connection: sqlite3.Connection, slide_id: int) -> list[int]:
     """The serial numbers of a slide's readings, signed or not."""
-    rows = connection.execute(
-        """SELECT examinations.id FROM control_slides JOIN examinations USING (canonical)
-           WHERE control_slides.id = ? AND purpose = 'control'
-               AND NOT EXISTS (SELECT 1 FROM results WHERE examination_id = examinations.id AND id <= after_result)""",
-        (slide_id,),
-    )
+    rows = connection.execute(f"{_EXAMINATIONS} AND control_slides.id = ?", (slide_id,))
     return [serial for (serial,) in rows]
 
 
@@ -188,6 +190,29 @@ def control_readings(connection: sqlite3.Connection, since: Month, until: Month)
         for row in firsts.values()
         if str(since) <= row["month"] <= str(until)
     ]
+
+
+def skipped_slides(connection: sqlite3.Connection, since: Month, until: Month) -> dict[str, dict[int, ControlSlide]]:
+    """What each reader left unsigned of the closed rounds that they took part in in these months, by the slides' ids.
+
+    A reader who was given the answers could not go on.
+    """
+    rows = connection.execute(
+        f"""WITH readings AS MATERIALIZED (
+                SELECT control_slides.id, round_id, results.reader, substr(signed_at, 1, 7) AS month
+                {_READINGS} AND round_id IS NOT NULL AND until_result IS NOT NULL)
+            SELECT control_slides.*, reader
+            FROM (SELECT DISTINCT round_id, reader FROM readings WHERE month BETWEEN ? AND ?)
+                JOIN control_slides USING (round_id)
+            WHERE (id, reader) NOT IN (
+                SELECT id, reader FROM readings UNION SELECT control_id, reader FROM seen_answers)
+            ORDER BY id""",
+        (str(since), str(until)),
+    )
+    skipped: dict[str, dict[int, ControlSlide]] = {}
+    for row in rows:
+        skipped.setdefault(row["reader"], {})[row["id"]] = _slide(row)
+    return skipped
 
 
 def _add(connection: sqlite3.Connection, slide: ControlSlide, round_id: int | None) -> None:

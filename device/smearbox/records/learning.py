@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Self
 
 from smearbox.exam.terms import Film
+from smearbox.records.controls import IN_OPEN_ROUNDS
 from smearbox.vision.detection import Box
 
 _MOST_SLIDES, _MOST_OWN_SCORES = 1000, 200
@@ -12,11 +13,12 @@ _MOST_SLIDES, _MOST_OWN_SCORES = 1000, 200
 _ON_SIGHT = "(manner = 'one-by-one' OR (manner = 'bulk' AND shown))"
 
 # The signed slides of real film whose decisions can be believed. A result that goes against its slide's decisions
-# puts them in doubt. A control is read again and again, and only its last reading is taken.
+# puts them in doubt. A control is read again and again, and only its last reading is taken. A round's slides wait for
+# its close, since every count of what was learnt would tell the other readers which of them are positive.
 _TEACHING_SLIDES = f"""
     SELECT slides.id, slides.examination_id, set_up, unlearnt, base_sha256 FROM slides
     CROSS JOIN examinations ON examinations.id = slides.examination_id JOIN results ON results.id = result_id
-    WHERE slides.film = :film AND NOT simulated AND outcome != 'invalid'
+    WHERE slides.film = :film AND NOT simulated AND outcome != 'invalid' AND examinations.id NOT IN ({IN_OPEN_ROUNDS})
       AND (outcome != 'negative') = EXISTS (
           SELECT 1 FROM signed_decisions JOIN suspects ON suspects.id = suspect_id
           WHERE slide_id = slides.id AND verdict = 'confirmed')

@@ -140,7 +140,7 @@ class Station:
         )
         self.installer = ModelInstaller(database, pictures, self.staff, self.paused)
         self.backups = Backups(database, pictures, storage=storage, staff=self.staff, clock=clock, paused=self.paused)
-        self.quality = QualityAssurance(transactions, self.thresholds)
+        self.quality = QualityAssurance(transactions, self.thresholds, on_round_closed=self.learning.wake)
         self.reporting = Reporting(transactions, database, pictures, models, self.staff, self.health)
 
     def __enter__(self) -> Self:

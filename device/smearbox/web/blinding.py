@@ -28,14 +28,19 @@ _REASONS = {
 
 def as_seen(bench: BenchState) -> BenchState:
     """The bench for the reader who is asking. It has no slide while the one on the stage is hidden from them."""
+    return replace(bench, on_stage=None, last=None, obstacle=Refusal.NO_SLIDE) if is_hidden(bench) else bench
+
+
+def is_hidden(bench: BenchState) -> bool:
+    """Whether the slide on the stage is hidden from the reader who is asking."""
     try:
         if bench.on_stage:
             services().station.quality.require_visible(
                 "serial", bench.on_stage.examination.serial, reader=g.reader.name
             )
     except HiddenError:
-        return replace(bench, on_stage=None, last=None, obstacle=Refusal.NO_SLIDE)
-    return bench
+        return True
+    return False
 
 
 @blueprint.before_app_request

@@ -12,6 +12,7 @@ from smearbox.records.blinding import RECORD_KINDS
 from smearbox.records.examinations import Purpose
 from smearbox.records.totals import Month
 from staff import every_route, restore, signed_in
+from stations import wait_for
 
 SAMPLE, DRAW = "/quality?month=2026-03", "/quality/draw?month=2026-03"
 PANEL = "Slide;Result;Species;Density\nA;Negative;;\nB;Positive;Pf + Po;31 400\n"
@@ -236,6 +237,9 @@ def test_readers_of_a_round_see_nothing_of_each_others_unsigned_and_pending_slid
     slide = api(ama, "/examinations", patient_code="B", purpose="control", film="thick").json["slides"][0]
     api(ama, f"/slides/{slide['id']}/identify")
     assert api(ama, f"/slides/{slide['id']}/press").json["slide"]["fields"] == 1
+    wait_for(lambda: ama.get("/api/live.jpg").status_code == 200)
+    assert kofi.get("/api/live.jpg").status_code == 204
+    assert kofi.get(f"/api/slides/{slide['id']}/map.png").status_code == 403
     store_field(box.database, box.pictures, 1, "confirmed")
     pending = replace(positive(321), result=replace(positive().result, count_pending=True))
     for signed in (None, pending):

@@ -2,7 +2,7 @@
 
 import random
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from smearbox.errors import SmearboxError
@@ -54,7 +54,10 @@ class DrawnSlide:
 class QualityAssurance:
     """The use cases of quality assurance. Each change is one transaction, with its entry in the audit trail."""
 
-    def __init__(self, transactions: Transactions, thresholds: Thresholds) -> None:
+    def __init__(
+        self, transactions: Transactions, thresholds: Thresholds, *, on_round_closed: Callable[[], None]
+    ) -> None:
+        self._on_round_closed = on_round_closed
         self._transactions = transactions
         self._thresholds = thresholds
 
@@ -143,6 +146,7 @@ class QualityAssurance:
         with self._transactions.transaction() as transaction:
             if name := controls.close_round(transaction.connection, round_id):
                 transaction.audit(reader, N_("Round closed"), name)
+        self._on_round_closed()
 
     def withdraw_round(self, round_id: int, *, reader: str) -> None:
         with self._transactions.transaction() as transaction:

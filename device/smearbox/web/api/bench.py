@@ -13,6 +13,7 @@ from pydantic import Field
 from smearbox.station.bench.slides import ConfirmedParasitesError, NotLastFieldError
 from smearbox.web.api import documents
 from smearbox.web.api.bodies import Body, read
+from smearbox.web.blinding import is_hidden
 from smearbox.web.security import current_hand, current_reader
 from smearbox.web.services import services
 
@@ -80,7 +81,7 @@ def leave() -> ResponseReturnValue:
 def live() -> ResponseReturnValue:
     with _FOR_PICTURE.patience_s() as patience_s:
         picture = services().station.live.latest(patience_s)
-    if picture is None:
+    if picture is None or is_hidden(services().station.feed.state):
         return "", 204
     focus = {} if picture.focus is None else {"X-Focus": f"{picture.focus:.2f}"}
     return Response(picture.jpeg, headers=focus, mimetype="image/jpeg")
