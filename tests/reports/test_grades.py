@@ -117,8 +117,8 @@ def test_a_round_grades_each_readers_first_try_as_it_stood_at_the_close(database
     read_control(database, "1", positive(reader="Kofi"))
     change(database, open_round, "April", [ControlSlide("1", False)])
     change(database, close_round, 2)
-    assert (score(database), score(database, reader="Kofi")) == (Score(1, 2, 2), Score(1, 1, 1))
-    assert [miss.reading.serial for miss in report_of(database).readers["Ama"].misses] == [missed]
+    assert (score(database), score(database, reader="Kofi")) == (Score(1, 2, 2), Score(1, 2, 2))
+    assert [miss.serial for miss in report_of(database).readers["Ama"].misses] == [missed]
 
 
 def test_a_corrected_sheet_grades_what_was_read_in_the_withdrawn_round_and_nothing_earlier(database):
@@ -142,7 +142,7 @@ def test_the_box_is_graded_apart_from_its_reader_on_detection_and_counting(datab
     report = report_of(database)
     assert report.box.grade.scores == {Skill.DETECTION: Score(9, 11, 11), Skill.COUNTING: Score(3, 11, 11)}
     assert (report.box.grade.level, report.box.grade.undecided, report.readers["Ama"].grade.level) == (4, 0, 1)
-    assert [miss.reading.slide.code for miss in report.box.misses] == ["0", "1", "5", "6", "7", "8", "9", "10"]
+    assert [miss.slide.code for miss in report.box.misses] == ["0", "1", "5", "6", "7", "8", "9", "10"]
 
 
 def test_a_known_positive_that_came_to_no_decision_is_missed_by_the_box_and_by_a_reader(database):
@@ -198,3 +198,16 @@ def test_a_code_is_graded_however_it_is_typed_and_may_be_put_right_while_the_rou
     amend(database, mistyped, positive(amendment="Typo"))
     change(database, close_round, 1)
     assert score(database) == Score(3, 3, 3)
+
+
+def test_a_known_positive_that_a_rounds_reader_left_unread_is_missed(database):
+    slides = [ControlSlide("easy", True), ControlSlide("hard", True, per_ul=80), ControlSlide("clean", False)]
+    change(database, open_round, "March", slides)
+    read_control(database, "easy", positive(box_finding=Finding.POSITIVE))
+    enter(database, "P-1", negative("Kofi"))
+    change(database, close_round, 1)
+    report = report_of(database)
+    assert (score(database), score(database, Skill.COUNTING)) == (Score(1, 2, 2), Score(0, 1, 1))
+    assert (list(report.readers), report.readers["Ama"].grade.undecided) == (["Ama"], 1)
+    assert [miss.slide.code for miss in report.readers["Ama"].misses] == ["hard", "clean"]
+    assert report.box.grade.scores[Skill.DETECTION] == Score(1, 1, 1)

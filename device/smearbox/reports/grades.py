@@ -6,11 +6,11 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from smearbox.exam.agreement import Agreement, Call, Comparison, compare, tabulate
-from smearbox.exam.competence import Grade, GradedRead, Skill, grade, points
+from smearbox.exam.competence import ControlSlide, Grade, GradedRead, Skill, grade, points
 from smearbox.exam.findings import Finding
 from smearbox.exam.second_reads import outcome_call
 from smearbox.records.blinding import hidden_from
-from smearbox.records.controls import ControlReading, control_readings, unanswered_slides
+from smearbox.records.controls import ControlReading, control_readings, skipped_slides, unanswered_slides
 from smearbox.records.register import latest_read_both_ways
 from smearbox.records.results import SignedResult
 from smearbox.records.second_reads import SecondRead, samples_of
@@ -22,22 +22,25 @@ SKILLS = {Skill.DETECTION: N_("Detection"), Skill.SPECIES: N_("Species"), Skill.
 
 
 @dataclass(frozen=True)
-class Miss:
-    """A reading of a control slide that lost points, or that came to no decision."""
+class Answer:
+    """What was said of a known slide, in the examination `serial`. One that was left unread has no decision."""
 
-    reading: ControlReading
+    slide_id: int
+    slide: ControlSlide
     call: Call
+    serial: int | None = None
 
 
 @dataclass(frozen=True)
 class Standing:
     """How one reader, or the box, did on known slides, and against the second reads of patients' slides.
 
+    `misses` lost points, or came to no decision.
     `disputed` has each second read that differs, beside what this reader or the box had said.
     """
 
     grade: Grade
-    misses: list[Miss]
+    misses: list[Answer]
     second_reads: Agreement
     disputed: list[tuple[SecondRead, Call]]
 
@@ -64,18 +67,19 @@ def quality_report(connection: sqlite3.Connection, until: Month, *, reader: str 
     for read in samples:
         if read.second:
             pairs[read.first.reader, read.second.reader].append((signed_call(read.first), read.second.call))
-    controls = control_readings(connection, since, until)
+    controls, skipped = control_readings(connection, since, until), skipped_slides(connection, since, until)
     names = {reading.signed.reader for reading in controls} | {first for first, _ in pairs}
     readers = {
         name: _standing(
-            [(reading, signed_call(reading.signed)) for reading in controls if reading.signed.reader == name],
+            [_answer(reading, signed_call(reading.signed)) for reading in controls if reading.signed.reader == name]
+            + [Answer(slide_id, slide, Call(None)) for slide_id, slide in skipped.get(name, {}).items()],
             [(read, signed_call(read.first)) for read in samples if read.first.reader == name],
             unanswered,
         )
         for name in sorted(names, key=str.casefold)
     }
     box = _standing(
-        [(reading, box_call(reading.signed)) for reading in controls if reading.signed.box_finding],
+        [_answer(reading, box_call(reading.signed)) for reading in controls if reading.signed.box_finding],
         [(read, box_call(read.first)) for read in samples if read.first.box_finding],
         unanswered,
         box=True,
@@ -105,18 +109,22 @@ def _eye_call(signed: SignedResult) -> Call:
     return signed_call(signed) if signed.result.hand_count else outcome_call(signed.result.outcome, (), None)
 
 
+def _answer(reading: ControlReading, call: Call) -> Answer:
+    return Answer(reading.slide_id, reading.slide, call, reading.serial)
+
+
 def _standing(
-    controls: Sequence[tuple[ControlReading, Call]],
+    answers: Sequence[Answer],
     samples: Sequence[tuple[SecondRead, Call]],
     unanswered: Container[int],
     *,
     box: bool = False,
 ) -> Standing:
-    reads = [GradedRead(reading.slide_id, call, reading.slide.call) for reading, call in controls]
+    reads = [GradedRead(each.slide_id, each.call, each.slide.call) for each in answers]
     misses = [
-        Miss(reading, call)
-        for reading, call in controls
-        if reading.slide_id not in unanswered and min(points(call, reading.slide.call, box=box).values(), default=0) < 1
+        each
+        for each in answers
+        if each.slide_id not in unanswered and min(points(each.call, each.slide.call, box=box).values(), default=0) < 1
     ]
     twice_read = [(read, call, read.second.call) for read, call in samples if read.second]
     disputed = [
