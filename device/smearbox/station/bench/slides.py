@@ -231,7 +231,7 @@ class Slides:
         self._remove_pictures(names)
 
     def _admit(self, transaction: Transaction, patient: Patient, reader: str, consent: StartConsent | None) -> int:
-        """A new examination, unless the same one has just been started and is still empty."""
+        """A new examination, unless this reader has started the same one and it is still empty."""
         connection, code = transaction.connection, canonical_code(patient.patient_code)
         check_purpose(connection, patient)
         namesakes = [
@@ -240,7 +240,7 @@ class Slides:
             if waiting.simulated == self._simulated and canonical_code(waiting.patient.patient_code) == code
         ]
         for waiting in namesakes:
-            if waiting.patient == patient and is_empty(connection, waiting):
+            if (waiting.patient, waiting.reader) == (patient, reader) and is_empty(connection, waiting):
                 return waiting.serial
         if namesakes and consent and not consent.another:
             raise AlreadyOpenError(namesakes)
