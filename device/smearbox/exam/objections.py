@@ -60,6 +60,7 @@ class Query(StrEnum):
     MANY_WHITE_CELLS = "many-white-cells"
     VERY_DENSE = "very-dense"
     NO_DENSITY = "no-density"
+    NO_ASEXUAL_STAGE = "no-asexual-stage"
 
 
 class ObjectionError(SmearboxError):
@@ -142,6 +143,7 @@ def _disagreements(result: Result, evidence: Evidence) -> dict[Query, bool]:
         Query.FILES_UNREAD: final and evidence.unread_files > 0,
         Query.COUNT_DIFFERS: bool(result.hand_count and density and _is_far(density, evidence.films)),
         Query.NO_DENSITY: final and result.outcome is Outcome.POSITIVE and expects_density and not density,
+        Query.NO_ASEXUAL_STAGE: result.has_unstaged_asexual and not evidence.asexual,
     }
 
 

@@ -118,7 +118,7 @@ def summary(signed: SignedResult, *, with_stages: bool = False, in_full: bool = 
     parts = [headline(result), result.reason, species(result), gettext("No density") if uncounted else ""]
     parts += [*figures(signed), f"{gettext('Detection limit')} {per_ul(limit)}" if limit else ""]
     if (with_stages or in_full) and result.outcome.has_parasites:
-        parts += [stages(result), f"{gettext('Gametocytes')}: {gettext(GAMETOCYTES[result.gametocytes])}"]
+        parts += [stages(result), f"{gettext('Gametocytes')}{gettext(':')} {gettext(GAMETOCYTES[result.gametocytes])}"]
     parts += [gettext(FILMS[result.film]), gettext(METHODS[result.method]), signed.reader if in_full else ""]
     return " · ".join(filter(None, parts))
 

@@ -73,6 +73,7 @@ QUERIES = {
     Query.MANY_WHITE_CELLS: N_("That is very many white cells. Check that they were not red cells."),
     Query.VERY_DENSE: N_("This count gives a density that is hardly ever seen."),
     Query.NO_DENSITY: N_("The result will have no density, though one was counted or promised."),
+    Query.NO_ASEXUAL_STAGE: N_("Only gametocytes are named. A positive and its count are of asexual parasites."),
 }
 
 _CELLS = {Film.THICK: N_("White cells"), Film.THIN: N_("Red cells")}
@@ -157,6 +158,10 @@ class ResultForm(_SignatureForm):
     method = one_of(lazy_gettext("Method"), words.METHODS)
     film = one_of(lazy_gettext("Read on"), words.FILMS)
     examined_at = DateTimeLocalField(lazy_gettext("Examined, if not just now"), [Optional()], format="%Y-%m-%dT%H:%M")
+
+    def validate_count_pending(self, field: Field) -> None:
+        if field.data and (self.hand_parasites.data or self.hand_cells.data):
+            raise ValidationError(gettext("Choose either “Count pending” or a count by hand, not both."))
 
     def validate_examined_at(self, field: Field) -> None:
         if field.data is None or field.data < _EARLIEST:

@@ -379,3 +379,33 @@ def test_a_printed_percentage_never_reaches_an_alert_that_it_lacks(box, ama, inf
 def test_the_limit_that_the_form_states_is_the_one_that_is_signed(box, ama):
     page = form(ama, count(box, admitted(box), 0, 730, standard_fields=100))
     assert set(re.findall(r"(\d+)/µL", page.text + page.submit().text)) == {"42"}
+
+
+def test_a_count_of_a_positive_that_names_only_gametocytes_is_queried(box, ama):
+    counted = {"outcome": "positive", "species": ["falciparum"], "hand_parasites": 10, "hand_cells": 200}
+    refused = by_api(ama, serial := admitted(box), stages=["gametocyte"], **counted)
+    assert (refused.status_code, refused.json["queries"]) == (422, ["no-asexual-stage"])
+    assert by_api(ama, serial, stages=["ring", "gametocyte"], **counted).status_code == 201
+
+
+def test_a_count_is_either_pending_or_given(box, ama):
+    counted = {"outcome": "positive", "species": ["falciparum"], "hand_parasites": 10, "hand_cells": 200}
+    refused = by_api(ama, serial := admitted(box), count_pending=True, **counted)
+    assert (list(refused.json["fields"]), case(ama, serial)["results"]) == (["count_pending"], [])
+
+
+def test_only_the_same_readers_second_start_is_a_second_tap(ama, kofi):
+    first, again, colleagues = (
+        each.client.post("/api/examinations", json={"patient_code": "TWICE"}, headers={"X-CSRFToken": each.token})
+        for each in (ama, ama, kofi)
+    )
+    assert first.json["serial"] == again.json["serial"] != colleagues.json["serial"]
+
+
+def test_french_has_its_space_before_a_colon_and_a_percent_sign(box):
+    yao = signed_in(box, "Yao")
+    form(yao, serial := admitted(box)).submit(outcome="positive", species="vivax")
+    yao.post("/language", language="fr")
+    assert "Gamétocytes : Non recherchés" in form(yao, serial).draft
+    month = Page(yao, f"/register/month?month={box.clock.now():%Y-%m}").text
+    assert set(re.findall(r"\d( ?)%(?!\w)", month)) == {" "}

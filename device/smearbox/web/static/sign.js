@@ -40,7 +40,10 @@ function follow() {
   showDraft();
 }
 
-form.addEventListener("input", follow);
+form.addEventListener("input", ({ target }) => {
+  if (target.name.startsWith("hand_") && target.value) form.elements.count_pending.checked = false;
+  follow();
+});
 form.addEventListener("submit", () => (button.disabled = true));
 // A phone may go back to this page just as it left it, with the button disabled.
 window.addEventListener("pageshow", () => {
