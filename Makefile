@@ -7,7 +7,7 @@ BOX_ENV := $(VENV)/.box
 DEV_ENV := $(VENV)/.dev
 CAMERA := $(if $(FIELDS),--camera "$(FIELDS)",--camera sim) $(if $(UM_PER_PX),--um-per-px $(UM_PER_PX))
 
-.PHONY: demo test models bench stress bad-day lock translations
+.PHONY: demo test models bench stress measurements bad-day lock translations
 
 demo: $(BOX_ENV)
 	$(BIN)/smearbox serve --demo --data-dir .demo $(CAMERA) $(if $(MOTORS),--motors $(MOTORS)) $(if $(PORT),--port $(PORT))
@@ -32,6 +32,10 @@ bench: $(DEV_ENV)
 
 stress: $(DEV_ENV)
 	$(BIN)/python benchmarks/stress.py
+
+# BLOCKS="speed stress" runs those benchmarks into docs/measurements.md. FROM=file fills one block from saved output.
+measurements: $(DEV_ENV)
+	$(BIN)/python docs/measurements.py $(BLOCKS) $(if $(FROM),--from "$(FROM)")
 
 bad-day: $(DEV_ENV)
 	SMEARBOX_BAD_DAY_MINUTES=$(or $(MINUTES),30) $(BIN)/pytest -s tests/station/test_bad_day.py

@@ -2,7 +2,7 @@
 
 A patient is the validation fields of one thick set, drawn with repeats, turned and bent, with their parasites painted
 out down to a known density. The labels are the reader. Many slides are replayed through the rules, and a few are read
-through the daemon. Prints the tables of docs/rules.md, and exits with 1 if a target is missed.
+through the daemon. Prints the tables of docs/measurements.md, and exits with 1 if a target is missed.
 """
 
 import csv

@@ -1,4 +1,4 @@
-"""How the slide reader does on whole sets: the table of docs/reading.md.
+"""How the slide reader does on whole sets: the table of docs/measurements.md.
 
 With no arguments it runs every check. All but `sweep` need ../shared. Exits with 1 if a figure is outside its limit.
 """

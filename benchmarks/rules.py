@@ -2,7 +2,7 @@
 
 No pictures are drawn: counts and scores come straight from each bundle's card, and the reviewer is always right.
 It tries WHO's thickness of film and the thin film's count, which morning.py's real fields do not reach.
-Prints the tables of docs/rules.md, and exits with 1 if a promise is broken.
+Prints the tables of docs/measurements.md, and exits with 1 if a promise is broken.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""The speed tables of docs/speed.md, from one interleaved run. Run it on an idle computer."""
+"""The speed tables of docs/measurements.md, from one interleaved run. Run it on an idle computer."""
 
 import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Try to break the box, on loopback, and print what held: the table of docs/faults.md. Needs Linux."""
+"""Try to break the box, on loopback, and print what held: the table of docs/measurements.md. Needs Linux."""
 
 import re
 import subprocess
