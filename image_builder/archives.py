@@ -34,7 +34,7 @@ class Archives:
             if not self.raspberry_pi:
                 raise BuildError(
                     f"The {profile.name} profile needs Raspberry Pi's package archive, which is not set up here. "
-                    "Set RPI_ARCHIVE and RPI_KEYRING as docs/image.md shows, or build PROFILE=debian for USB cameras."
+                    "Set RPI_ARCHIVE and RPI_KEYRING as docs/box.md shows, or build PROFILE=debian for USB cameras."
                 )
             sources.append(self.raspberry_pi.source(SUITE))
         return sources
