@@ -664,7 +664,13 @@ def test_a_day_of_the_sequences_that_a_short_run_may_not_draw(meanwhile):
         day.press_the_button(2)
         shown_again = happened["forms shown again"]
         day.sign_while_a_colleague_works(0, POSITIVE, meanwhile)
-        assert (happened["forms shown again"] - shown_again, len(day.results(1))) == (1, 2)
+        if meanwhile == "decide":
+            # The rejection leaves the count unfinished. The form is queried, until its reader chooses to release.
+            assert (happened["forms shown again"] - shown_again, len(day.results(1))) == (2, 1)
+            day.sign_while_a_colleague_works(0, RELEASE, "nothing")
+        else:
+            assert happened["forms shown again"] - shown_again == 1
+        assert len(day.results(1)) == 2
         day.every_field_shows_its_own_patients_film()
         day.every_decision_stands()
     finally:
