@@ -16,15 +16,16 @@ _TALL = 2
 # Counts vary by chance, so film with this share of the best film's worth is as good.
 _GOOD_ENOUGH = 0.7
 _NEIGHBOURHOOD_FIELDS, _DOUBT_FIELDS = 1.5, 2.0
-# A thin film with this share of its cells on others is not worth reading.
-_ALL_PILED = 0.15
+# Each such share of a thin film's cells that lie on others halves its worth. Sparse film is only slow, but piled
+# cells are miscounted.
+_PILED_HALVES = 0.025
 
 Cell = tuple[int, int]
 
 
 def worth_of(film: Film, cells: int, piled_share: float) -> float:
     """A thick field is worth its white cells, and a thin one its red cells if they lie one deep."""
-    return cells if film is Film.THICK else cells * max(1 - piled_share / _ALL_PILED, 0)
+    return cells if film is Film.THICK else cells * 0.5 ** (piled_share / _PILED_HALVES)
 
 
 class Planner:
