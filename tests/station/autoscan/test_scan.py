@@ -1,5 +1,5 @@
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, count
 
 import cv2
 import numpy as np
@@ -165,3 +165,25 @@ def test_a_scan_goes_on_if_more_film_is_called_for_while_it_is_ending():
     fields = Fields(scope, 3)
     scope.before_picture = lambda: setattr(fields, "most", 5) if len(fields.fields) == 3 else None
     assert scan_of(scope).run(scope.rig, fields) is Ending.ENOUGH and len(fields.fields) == 5
+
+
+@pytest.mark.parametrize("pictures", range(33, 41))
+def test_whichever_picture_is_the_first_of_another_slide_it_is_neither_counted_nor_remembered(pictures):
+    """These are all the pictures of two fields, each of which needs one more at its best focus."""
+    scope, taken, strangers = Scope(Film.THICK, parasites_per_ul=0), count(), []
+    scan, fields = scan_of(scope), Fields(scope, 8)
+
+    def picture():
+        if next(taken) != pictures:
+            return None
+        other_slide(scope)
+        scope.rig.stop.set()
+        strangers.append(scope.microscope.still())
+        return strangers[0]
+
+    scope.before_picture = picture
+    for halt in "stopped", "does not recognise":
+        with pytest.raises(Halted, match=halt):
+            scan.run(scope.rig, fields)
+        scope.rig.stop.clear()
+    assert fields.fields and not any(shot.picture is strangers[0] for field in fields.fields for shot in field.shots)

@@ -76,6 +76,8 @@ class Pilot:
         stack = self._refocus(place)
         self._last = place, stack.nearest(stack.best_um)
         self._recent = deque([(self._last[1].film_contrast, place)], _RECENT_FIELDS)
+        if chart.survey and shift_between(sharp, self._last[1]) is None:
+            raise Halted(Halt.NOT_FOLLOWING)
         chart.survey.add(*self._last)
 
     @property
@@ -134,7 +136,7 @@ class Pilot:
             raise Halted(Halt.NOT_FOLLOWING)
         return stack
 
-    def _field(self, place: complex, stack: Stack) -> Field:
+    def _field(self, place: complex, stack: Stack) -> Field | None:
         """One stack's peak is uncertain in a thick film, so the neighbours have their say."""
         chart = self._chart
         chart.heights.add(place, stack.best_um)
@@ -142,13 +144,19 @@ class Pilot:
         best = stack.nearest(height_um)
         if abs(best.focus_um - height_um) > _IN_FOCUS_UM:
             best = self._look(self._stage.place + self._drift, height_um)
+        if not self._shows_the_film_last_seen(best):
+            return None
         chart.survey.add(place, best)
         self._recent.append((best.film_contrast, place))
         if chart.film is Film.THIN:
             return Field(place, (best,))
         spacing_um = SPACING_UM[Film.THICK]
         others = [shot for shot in stack.shots if spacing_um / 2 < abs(shot.focus_um - height_um) < 1.5 * spacing_um]
-        return Field(place, (best, *others))
+        return Field(place, (best, *filter(self._shows_the_film_last_seen, others)))
+
+    def _shows_the_film_last_seen(self, shot: Shot) -> bool:
+        """No picture is counted or remembered on trust, since it might be of another patient's slide."""
+        return shot is self._last[1] or shift_between(self._last[1], shot) is not None
 
     def _bridge(self, target: complex) -> None:
         """Take a picture half way to a field that overlaps no known film, so that every move is seen to be made."""
