@@ -81,11 +81,6 @@ class Loss(NamedTuple):
     checked: bool
     caution: float = 0.0
 
-    def times(self, factor: float) -> "Loss":
-        """The same film, if it takes this many times as much from the parasites."""
-        weak, strong = (Guess(factor * guess.value, guess.spread) for guess in (self.weak, self.strong))
-        return self._replace(weak=weak, strong=strong)
-
     def left_of(self, sensitivity: float, errors: float = 0.0) -> float:
         """What is left of a sensitivity on ordinary film, if the loss is this many standard errors worse."""
         if sensitivity < _HAIR:

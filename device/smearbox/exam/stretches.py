@@ -15,8 +15,6 @@ from smearbox.exam.terms import STANDARD_FIELD_MM2
 FIELDS_IN_A_STRETCH = 8
 # A sweep takes many small steps, and this many of them tell as much as all.
 _MOST_FIELDS_JUDGED, _FEWEST_IN_A_HALF = 32, 3
-# A fault lowers the false suspects' scores too, so only this share of its loss tells on a parasite's rank among them.
-_AT_A_RANK = 0.5
 _MOST_UNCHECKED_SHARE = 0.5
 
 
@@ -97,12 +95,16 @@ class Stretches:
         return sum(area * loss.left_of(sensitivity, errors) for loss, (area, _) in self._shares.items())
 
     def assured(self, sensitivity: float) -> float:
-        """The same, erring low on strange film, and with nothing found on unchecked film."""
-        return self._assured(sensitivity, 1)
+        """The same, erring low on strange film, and with nothing found on unchecked film. No gain is claimed.
 
-    def assured_by_rank(self, sensitivity: float) -> float:
-        """The same, for the sensitivity that ordinary film has among some number of its best false suspects."""
-        return self._assured(sensitivity, _AT_A_RANK)
+        The blood may lie evenly or where the cells were counted, and the worse is taken.
+        """
+        if not self._shares:
+            return sensitivity
+        left = [
+            (shares, loss.left_of(sensitivity, loss.caution)) for loss, shares in self._shares.items() if loss.checked
+        ]
+        return min(sensitivity, *(sum(shares[by] * share for shares, share in left) for by in (0, 1)))
 
     @cached_property
     def cell_factor(self) -> Estimate:
@@ -112,14 +114,6 @@ class Stretches:
             for errors in (0, -Z, Z)
         )
         return Estimate(value, low, high)
-
-    def _assured(self, sensitivity: float, factor: float) -> float:
-        """The blood may lie evenly or where the cells were counted, and the worse is taken. No gain is claimed."""
-        if not self._shares:
-            return sensitivity
-        checked = {loss: shares for loss, shares in self._shares.items() if loss.checked}
-        left = [(shares, loss.times(factor).left_of(sensitivity, loss.caution)) for loss, shares in checked.items()]
-        return min(sensitivity, *(sum(shares[by] * share for shares, share in left) for by in (0, 1)))
 
     @cached_property
     def _shares(self) -> dict[Loss, list[float]]:

@@ -196,7 +196,7 @@ class Tally:
         """
         if not self.stretches.each:
             return 1.0
-        return self.stretches.assured_by_rank(self.performance.sensitivity_among(suspects_per_mm2))
+        return self.stretches.assured(self.performance.sensitivity_among(suspects_per_mm2))
 
     @property
     def expected_false(self) -> float:
