@@ -29,6 +29,11 @@ def bring_in(study):
     return smearbox("import", study, "--film", "thin", "--data-dir", study.parent / "data")
 
 
+def release(box, slide):
+    """These films' undecided suspects would raise an alert, so a result without one is queried."""
+    box.sign(slide, outcome="positive", species=["falciparum"], count_pending=True, despite=["suspects-undecided"])
+
+
 def counts_of_scan(folder):
     return json.loads(smearbox("scan", folder, "--film", "thin", "--json").stdout.splitlines()[-1])["counts"]
 
@@ -51,7 +56,7 @@ def test_a_study_becomes_examinations_with_scans_counts_while_the_daemon_runs(st
             assert (examination["patient_code"], slide["counts"]) == (name, counts_of_scan(study / name))
         assert [field["source"] for field in box.get(f"/slides/{slide['id']}/fields")["fields"]] == ["0.png", "1.png"]
         box.decide(box.suspects(slide)[:2], "confirmed")
-        box.sign(slide, outcome="positive", species=["falciparum"], count_pending=True)
+        release(box, slide)
 
 
 def test_a_study_goes_from_pictures_to_a_comparison(study):
@@ -64,7 +69,7 @@ def test_a_study_goes_from_pictures_to_a_comparison(study):
     with running(study.parent / "data") as box:
         (slide,) = box.get("/examinations/1")["slides"]
         box.decide(box.suspects(slide)[:2], "confirmed")
-        box.sign(slide, outcome="positive", species=["falciparum"], count_pending=True)
+        release(box, slide)
         exported.write_bytes(box.client.get("/reports/register.csv").data)
     found = json.loads(smearbox("compare", exported, reference, "--json").stdout)
     assert [(each["sensitivity"]["count"], each["flow"]["no-result"]) for each in found["comparisons"]] == [(1, 1)] * 2

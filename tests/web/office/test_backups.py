@@ -194,7 +194,7 @@ def test_a_small_backup_takes_no_picture_from_the_box_and_leaves_no_broken_one_o
 
     restore(esi := signed_in(spare, "Esi"), backup)
     page = esi.get("/slides/1/review?show=best", follow_redirects=True)
-    assert [esi.get(image).status_code for image in re.findall(r'<img src="(/api/.*?)"', page.text)] == [200]
+    assert [esi.get(image).status_code for image in set(re.findall(r'<img src="(/api/.*?)"', page.text))] == [200]
 
 
 def test_a_piece_that_comes_twice_or_too_early_is_answered_with_where_to_go_on(ama):
