@@ -59,6 +59,10 @@ def test_real_photos_become_a_signed_result_with_scans_counts(film, shared_data,
         phone.get_by_label("P. falciparum").check()
         phone.get_by_label("Count pending").check()
         tap(phone, "Sign as Demo")
+        if film is Film.THIN:
+            # This film's undecided suspects would raise an alert.
+            phone.locator("#despite").get_by_role("checkbox").check()
+            tap(phone, "Sign as Demo")
         sees(phone, "Print")
         examination = phone.request.get(f"{url}api/examinations/1").json()
     assert (examination["slides"][0]["counts"], examination["results"][0]["outcome"]) == (counts, "positive")
