@@ -4,9 +4,11 @@ The bounds are this project's own. They lie just outside what ordinary fields of
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from smearbox.exam.cues import Cue
@@ -121,7 +123,14 @@ def _faults(tally: Tally, stretches: Sequence[Stretch]) -> tuple[FilmFault, ...]
     if not stretches:
         return ()
     least_mm2 = _COMMON_SHARE * _area_mm2(stretches)
-    shown = {s.fault for s in _SIGNS if _area_mm2([each for each in stretches if s.reach(each) >= 1]) >= least_mm2}
+    by_signs = defaultdict[tuple[int, ...], float](float)
+    for each in stretches:
+        by_signs[_signs_shown(each)] += each.area_mm2
+    shown = {
+        sign.fault
+        for number, sign in enumerate(_SIGNS)
+        if sum(area_mm2 for signs, area_mm2 in by_signs.items() if number in signs) >= least_mm2
+    }
     dots = max(math.exp(each.cues.get(Cue.DOTS, 0)) for each in stretches)
     if dots < _DOTS_TO_A_SUSPECT * len(tally.suspects) / tally.standard_fields:
         shown.discard(FilmFault.DEPOSIT)
@@ -129,6 +138,12 @@ def _faults(tally: Tally, stretches: Sequence[Stretch]) -> tuple[FilmFault, ...]
         # Dark stain deepens every dot and fills the nuclei in, whatever the deposit and the focus.
         shown -= {FilmFault.DEPOSIT, FilmFault.FOCUS}
     return tuple(fault for fault in FilmFault if fault in shown)
+
+
+@lru_cache(maxsize=4096)
+def _signs_shown(stretch: Stretch) -> tuple[int, ...]:
+    """A long slide's stretches are asked about again after every field."""
+    return tuple(number for number, sign in enumerate(_SIGNS) if sign.reach(stretch) >= 1)
 
 
 def _hindrance(stretches: Sequence[Stretch]) -> Hindrance | None:

@@ -1,9 +1,9 @@
 """A film as a row of stretches, each of a few fields and judged by its own cues, since one end may be poorer."""
 
+import dataclasses
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -44,14 +44,15 @@ _STRETCH = _Length(FIELDS_IN_A_STRETCH, 2 * STANDARD_FIELD_MM2, 10 * STANDARD_FI
 _FIRST_WORD = _Length(3, 0, 4 * STANDARD_FIELD_MM2)
 
 
-class Stretch(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Stretch:
     area_mm2: float
     cells: float
-    cues: Cues
-    loss: Loss
+    cues: Cues = dataclasses.field(hash=False)
+    loss: Loss = dataclasses.field(hash=False)
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Stretches:
     """The measured fields of one film. With none, every sensitivity is that of ordinary film."""
 

@@ -23,7 +23,7 @@ from smearbox.vision.calibration import Calibration, CalibrationError, OpticsCor
 from smearbox.vision.cues import measure_cues
 from smearbox.vision.detection import Detection, Picture
 from smearbox.vision.detector import Detector
-from smearbox.vision.dust import DustWatch, without_dust
+from smearbox.vision.dust import DustWatch, paint_out_dust, without_dust
 from smearbox.vision.frame_gates import Quality, Reason, judge
 from smearbox.vision.normalise import TooMuchFilmError, View
 from smearbox.vision.texture import COARSE_UM_PER_PX, Grey, Texture, fine_detail_of, texture_of
@@ -265,7 +265,8 @@ class SlideReader:
             self._dust.observe(frame.texture)
             self._unobserved_px[:] = 0
         watch.lap("gates")
-        view = replace(frame.view, transmittance=without_dust(frame.view.transmittance, self._dust.mask(frame.texture)))
+        view = frame.view
+        paint_out_dust(view.transmittance, self._dust.mask(frame.texture))
         watch.lap("normalising")
         found = []
         for strip in strips:

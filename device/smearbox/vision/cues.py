@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from heapq import nsmallest
 from typing import cast
 
 import cv2
 import numpy as np
 
 from smearbox.exam.cues import Cue, Cues, mean_cues
-from smearbox.exam.terms import STANDARD_FIELD_MM2
+from smearbox.exam.terms import STANDARD_FIELD_MM2, Label
 from smearbox.vision.decode import Floats
 from smearbox.vision.detection import Detection
 from smearbox.vision.normalise import WHITE, View
 from smearbox.vision.second_look import logit
 from smearbox.vision.texture import COARSE_UM_PER_PX, Texture
 
-_CELLS_MEASURED = 2
+# Every field of a thin film has cells to measure, and many of a thick one have none.
+_CELLS_MEASURED = {Label.WBC: 2, Label.RBC: 1}
 _CELL_SIDE_UM = 11.5
 _BAND_UM = 36.0, 5.8
 # Green, then red less green and blue less green.
@@ -30,7 +32,7 @@ _DIRECTIONS = np.array([[math.cos(turn * math.pi / 4), math.sin(turn * math.pi /
 def measure_cues(view: View, texture: Texture, cells: Sequence[Detection], focus: float) -> Cues:
     """The cues of a field that passed the gates with this `focus`, and in which the network found these `cells`."""
     # The digits of a cell's place say nothing of it, where its score would pick the best stained.
-    chosen = sorted(cells, key=lambda cell: cell.box[1] % 1)[:_CELLS_MEASURED]
+    chosen = nsmallest(_CELLS_MEASURED[cells[0].label], cells, key=lambda cell: cell.box[1] % 1) if cells else []
     cues = {Cue.FOCUS: focus, **_of_film(texture), **_of_background(view, texture)}
     of_cells = mean_cues([_of_cell(view, cell) for cell in chosen])
     return {cue: round(value, 3) for cue, value in (*cues.items(), *of_cells.items())}

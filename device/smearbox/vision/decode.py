@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from smearbox.exam.terms import Film, Label
+from smearbox.exam.terms import Film, Label, LifeStage
 from smearbox.vision.bundle import Layout
 from smearbox.vision.detection import Detection
 from smearbox.vision.normalise import View
@@ -41,11 +41,12 @@ def decode(grids: Grids, layout: Layout, view: View, min_scores: Mapping[Label, 
         found = np.concatenate([_into_host_cells(parasites, red_cells), white_cells])
         found = found[np.argsort(-found[:, _SCORE], kind="stable")]
     boxes = np.add(_corner_boxes(found), (*view.origin, 0, 0)) * (view.source_px * 2)
-    labels, stages = layout.classes, layout.stages
-    return [
-        Detection(labels[int(kind)], score, tuple(box), stages[int(stage)] if stages and not kind else None)
-        for box, (score, kind, stage) in zip(boxes.tolist(), found[:, _SCORE:].tolist(), strict=True)
-    ]
+    labels = map(layout.classes.__getitem__, found[:, _CLASS].astype(int).tolist())
+    stages: list[LifeStage | None] = [None] * len(found)
+    # A second look names the stage itself.
+    for at in np.flatnonzero(found[:, _CLASS] == 0) if layout.stages and not layout.second_look else ():
+        stages[at] = layout.stages[int(found[at, _STAGE])]
+    return list(map(Detection, labels, found[:, _SCORE].tolist(), zip(*boxes.T.tolist(), strict=True), stages))
 
 
 def _peaks(grids: Grids, layout: Layout, index: int, least: Sequence[float]) -> Floats:
@@ -63,7 +64,7 @@ def _peaks(grids: Grids, layout: Layout, index: int, least: Sequence[float]) -> 
     found[:, _CENTRE] *= head.stride
     found[:, _SIZE] = np.take(head.anchors_um, anchors, axis=0) / layout.um_per_px * np.exp(boxes[:, 2:].clip(-3, 3))
     found[:, _SCORE] = _sigmoid(raised.take(at) + LOGIT_FLOOR)
-    if layout.stages:
+    if layout.stages and not layout.second_look:
         found[:, _STAGE] = grids[f"stages{index}"].reshape(-1, len(layout.stages))[at // len(least)].argmax(axis=1)
     return found
 

@@ -66,15 +66,18 @@ class DustWatch:
 
 
 def without_dust(image: Grey, dust: Grey | None) -> Grey:
-    """A frame at any scale, in grey or colour, with each speck filled in from the film around it."""
-    if dust is None:
-        return image
-    clean, zoom = image.copy(), image.shape[1] / dust.shape[1]
-    for outline in cv2.findContours(dust, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        x, y, width, height = (round(value * zoom) for value in cv2.boundingRect(outline))
-        speck = clean[y : y + height, x : x + width]
-        speck[:] = _bridged(speck)
-    return clean
+    return image if dust is None else paint_out_dust(image.copy(), dust)
+
+
+def paint_out_dust(image: Grey, dust: Grey | None) -> Grey:
+    """Fill each speck in from the film around it, in a frame of any scale, in grey or colour. Returns that frame."""
+    if dust is not None:
+        zoom = image.shape[1] / dust.shape[1]
+        for outline in cv2.findContours(dust, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+            x, y, width, height = (round(value * zoom) for value in cv2.boundingRect(outline))
+            speck = image[y : y + height, x : x + width]
+            speck[:] = _bridged(speck)
+    return image
 
 
 def _bridged(patch: Grey) -> Grey:
