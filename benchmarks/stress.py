@@ -23,10 +23,7 @@ from stress_soak import soak, stalled_views
 
 ROOT = Path(__file__).resolve().parent.parent
 TESTS = {
-    "Pictures and videos as people save them; grey, HEIC, cut and empty files": (
-        "reading/test_pictures.py",
-        "reading/test_videos.py",
-    ),
+    "Pictures and videos as people save them; grey, HEIC, cut and empty files": ("reading/files",),
     "Settings, recipes, label files and the boot file as Windows saves them": (
         "test_settings.py",
         "model_build/test_recipe.py",
