@@ -26,9 +26,9 @@ def write(root, files):
     for name, text in files.items():
         (path := root / name).parent.mkdir(parents=True, exist_ok=True)
         if text is PICTURE:
-            cv2.imwrite(
-                str(path), cv2.rectangle(np.full((100, 200, 3), (200, 180, 220), np.uint8), BOX, (90, 40, 120), -1)
-            )
+            # Without a camera's noise, the glass would be an editor's fill.
+            glass = np.random.default_rng(0).normal((200, 180, 220), 2, (100, 200, 3)).astype(np.uint8)
+            cv2.imwrite(str(path), cv2.rectangle(glass, BOX, (90, 40, 120), -1))
         else:
             path.write_text(text)
     return root

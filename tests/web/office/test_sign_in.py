@@ -59,7 +59,7 @@ def test_a_double_tap_on_first_use_is_one_phone_asking(box):
 
 
 def test_tapping_the_name_to_hand_over_the_phone_signs_the_reader_out(box, ama):
-    form = re.search(r'<form class="who" method="post" action="(.+?)">', ama.get("/register").text)
+    form = re.search(r'<form [^>]*class="who" method="post" action="(.+?)">', ama.get("/register").text)
     assert ama.post(form[1]).request.path == "/sign-in"
     assert not ama.signed_in
 
