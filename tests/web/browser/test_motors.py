@@ -32,3 +32,24 @@ def test_a_scan_is_started_stopped_from_any_page_and_a_suspect_is_fetched(tmp_pa
         tap(phone, "Bring it under the objective")
         sees(phone, "Here it is, in the ring")
         assert scope.moves > moves
+
+
+def test_a_tap_meant_for_stop_does_nothing_once_a_colleague_has_stopped_the_scan(tmp_path, phone):
+    with motorised(tmp_path, Microscope(), serve=True) as box:
+        slide, posted = box.start(), []
+        phone.goto(box.url)
+        with amid_a_scan(box, slide, fields=3):
+            expect(phone.locator("#stop")).to_be_visible()
+            phone.on("request", lambda request: request.method == "POST" and posted.append(request.url))
+            # The taps come as Stop goes, however slow this computer is.
+            phone.evaluate("""() => new MutationObserver((_, watcher) => {
+                if (!document.getElementById("stop").hidden) return;
+                watcher.disconnect();
+                for (const id of ["undo", "scan", "press"]) document.getElementById(id).click();
+            }).observe(document.getElementById("stop"), { attributes: true })""")
+            box.post(f"/slides/{slide['id']}/autoscan", on=False)
+        expect(phone.locator("#scan")).to_be_visible()
+        phone.wait_for_timeout(2100)
+        with phone.expect_response("**/undo"):
+            tap(phone, "Undo")
+        assert [url.rpartition("/")[2] for url in posted] == ["undo"]

@@ -97,7 +97,7 @@ class SimulatedMotors:
             self._carried = [carried * share for carried in self._carried]
             self._lasts_s *= share
             self._began = self._timer.monotonic() - self._lasts_s - 1e-9
-            self.path[-1] = self._pose(1.0)
+            self.path[-1:] = [self._pose(1.0)]
         return self._move
 
     def release(self) -> None:

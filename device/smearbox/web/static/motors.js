@@ -3,7 +3,7 @@
 import { ask, jsonOf, pause, post, whileVisible } from "./api.js";
 
 const DOUBLE_TAP_MS = 400;
-// Scan comes back where Stop was, and whoever stops the motors in a fright taps again.
+// Other buttons come back where Stop was, whoever stopped the motors, and a finger may be on its way there.
 const AFTER_STOP_MS = 2000;
 const WATCH_MS = 1000;
 // An OpenFlexure takes a minute to cross a scan.
@@ -16,7 +16,6 @@ let errands = 0;
 let moving = false;
 
 async function stopMotors() {
-  stoppedAt = performance.now();
   if (await post(stop.dataset.stop)) bar.hidden = true;
 }
 
@@ -56,11 +55,21 @@ document.addEventListener("click", ({ target }) => {
   else if (button?.matches("[data-go]")) go(button);
   else if (button?.matches("[data-move]")) move(button);
   else if (button?.matches("#set-up-motors")) post(button.dataset.url);
-  else if (button?.matches("#scan") && now - stoppedAt > AFTER_STOP_MS) {
+  else if (button?.matches("#scan")) {
     startedAt = now;
     post(button.dataset.url, { on: true });
   }
 });
+
+new MutationObserver((changes) => {
+  if (stop.hidden && changes.some(({ oldValue }) => oldValue === null)) stoppedAt = performance.now();
+}).observe(stop, { attributeFilter: ["hidden"], attributeOldValue: true });
+
+stop.closest(".controls")?.addEventListener(
+  "click",
+  (event) => stop.hidden && performance.now() - stoppedAt < AFTER_STOP_MS && event.stopPropagation(),
+  { capture: true },
+);
 
 // A keyboard, or a pedal that acts as one, stops the motors before it does anything else.
 document.addEventListener(
