@@ -47,7 +47,7 @@ def stage_from(detector: Detector, examiners: Sequence[Examiner]) -> float:
     for outcome in (outcome for examiner in examiners if stages for outcome in examiner.examine(detector)):
         for found, mark in outcome.finds:
             if found.look and mark and mark.stage:
-                (row,) = second.stage_shares(found.look.features[None])
+                (row,) = second.stage_shares(second.logits(found.look.features[None]))
                 offers.append((row.max(), stages[row.argmax()] == mark.stage))
     shares, right = np.array(offers, float).reshape(-1, 2).T
     candidates = (share for share in np.arange(_LEAST_STAGE_SHARE, 1, 0.01).round(2) if (shares >= share).any())

@@ -39,7 +39,7 @@ class View:
 
     `transmittance` is `pixels` over the local white, with clear glass and the surround at WHITE.
     `lit` is 255 on film and 0 on the surround. A point (x, y) here is at
-    (origin + (x, y)) * source_px in the `source` picture.
+    (origin + (x, y)) * source_px in the source picture.
     """
 
     pixels: Picture
@@ -47,7 +47,6 @@ class View:
     lit: NDArray[np.uint8]
     um_per_px: float
     source_px: tuple[float, float]
-    source: Picture
     origin: tuple[int, int] = (0, 0)
 
     @property
@@ -85,7 +84,7 @@ def normalise(picture: Picture, um_per_px: float, working_um_per_px: float) -> V
     else:
         lit = _lit_film(pixels)
         transmittance = cast(Picture, cv2.copyTo(transmittance, lit, np.full_like(transmittance, WHITE)))
-    return View(pixels, transmittance, lit, working_um_per_px, (width / size[0], height / size[1]), picture)
+    return View(pixels, transmittance, lit, working_um_per_px, (width / size[0], height / size[1]))
 
 
 def resample(picture: Picture, size: tuple[int, int]) -> Picture:

@@ -60,17 +60,20 @@ class SecondLook:
         batches = (proposals[first : first + _BATCH] for first in range(0, len(proposals), _BATCH))
         return [judged for batch in batches for judged in self._judge(view, batch)]
 
-    def stage_shares(self, features: Floats) -> Floats:
-        """For each row of features, how likely each stage is."""
-        return _softmax(self._logits(features)[:, 1 : 1 + len(self._stages)])
+    def logits(self, features: Floats) -> Floats:
+        return cast(Floats, features @ self.head[:-1] + self.head[-1])
+
+    def stage_shares(self, logits: Floats) -> Floats:
+        """For each row of logits, how likely each stage is."""
+        return _softmax(logits[:, 1 : 1 + len(self._stages)])
 
     def _judge(self, view: View, proposals: Sequence[Detection]) -> list[Detection]:
         features = self._features([self.crop(view, proposal) for proposal in proposals])
-        logits, firsts = self._logits(features), np.array([logit(proposal.score) for proposal in proposals])
+        logits, firsts = self.logits(features), np.array([logit(proposal.score) for proposal in proposals])
         scores = sigmoid(self.card.first_weight * firsts + logits[:, 0]).tolist()
         stages: list[LifeStage | None] = [None] * len(proposals)
         if self._stages:
-            shares = self.stage_shares(features).tolist()
+            shares = self.stage_shares(logits).tolist()
             stages = [self._stages[row.index(max(row))] if max(row) >= self.card.stage_from else None for row in shares]
         others: list[float | None] = [None] * len(proposals)
         if _FALCIPARUM in (species := self.card.species):
@@ -79,9 +82,6 @@ class SecondLook:
             Detection(proposal.label, score, proposal.box, stage, Look(proposal.score, row, other))
             for proposal, score, stage, row, other in zip(proposals, scores, stages, features, others, strict=True)
         ]
-
-    def _logits(self, features: Floats) -> Floats:
-        return cast(Floats, features @ self.head[:-1] + self.head[-1])
 
     def crop(self, view: View, proposal: Detection) -> Picture:
         """The transmittance around a proposal. Past the view's edge lies clear glass."""

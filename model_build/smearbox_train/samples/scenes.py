@@ -86,9 +86,7 @@ class Scene:
         """This scene as the detector would see it. What is found in it is in micrometres."""
         size = max(round(self.size_um[0] / um_per_px), 1), max(round(self.size_um[1] / um_per_px), 1)
         transmittance = resample(self.transmittance, size)
-        return View(
-            transmittance, transmittance, resample(self.lit, size), um_per_px, (um_per_px,) * 2, self.transmittance
-        )
+        return View(transmittance, transmittance, resample(self.lit, size), um_per_px, (um_per_px,) * 2)
 
 
 def load_scene(
