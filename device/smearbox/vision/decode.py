@@ -43,8 +43,7 @@ def decode(grids: Grids, layout: Layout, view: View, min_scores: Mapping[Label, 
     boxes = np.add(_corner_boxes(found), (*view.origin, 0, 0)) * (view.source_px * 2)
     labels = map(layout.classes.__getitem__, found[:, _CLASS].astype(int).tolist())
     stages: list[LifeStage | None] = [None] * len(found)
-    # A second look names the stage itself.
-    for at in np.flatnonzero(found[:, _CLASS] == 0) if layout.stages and not layout.second_look else ():
+    for at in np.flatnonzero(found[:, _CLASS] == 0) if layout.stages else ():
         stages[at] = layout.stages[int(found[at, _STAGE])]
     return list(map(Detection, labels, found[:, _SCORE].tolist(), zip(*boxes.T.tolist(), strict=True), stages))
 
@@ -64,7 +63,7 @@ def _peaks(grids: Grids, layout: Layout, index: int, least: Sequence[float]) -> 
     found[:, _CENTRE] *= head.stride
     found[:, _SIZE] = np.take(head.anchors_um, anchors, axis=0) / layout.um_per_px * np.exp(boxes[:, 2:].clip(-3, 3))
     found[:, _SCORE] = _sigmoid(raised.take(at) + LOGIT_FLOOR)
-    if layout.stages and not layout.second_look:
+    if layout.stages:
         found[:, _STAGE] = grids[f"stages{index}"].reshape(-1, len(layout.stages))[at // len(least)].argmax(axis=1)
     return found
 
