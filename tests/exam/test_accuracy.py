@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -55,6 +57,24 @@ def test_the_roc_area_and_the_limits_of_agreement_agree_with_scipy(seed):
     reach = stats.gstd(ratios) ** stats.norm.ppf(0.975)
     mean = stats.gmean(ratios)
     assert triple(counts(pairs).bland_altman.ratio) == pytest.approx((mean, mean / reach, mean * reach))
+
+
+def test_a_small_study_without_an_error_proves_less_than_a_large_one():
+    few, many = (from_table(slides, 0, 0, slides).kappa for slides in (3, 300))
+    assert triple(few) == pytest.approx((1, 2 * stats.binomtest(6, 6).proportion_ci(method="wilson").low - 1, 1))
+    assert few.low < 0.3 < 0.98 < many.low < 1
+    few, many = (roc([(1.0, True), (0.0, False)] * slides).area for slides in (3, 300))
+    assert triple(few) == pytest.approx((1, *stats.binomtest(3, 3).proportion_ci(method="wilson")))
+    assert few.low < 0.5 < 0.98 < many.low < 1
+
+
+def test_no_interval_of_a_small_study_is_a_point():
+    for cells in product(range(5), repeat=4):
+        if kappa := from_table(*cells).kappa:
+            assert -1 <= kappa.low <= kappa.value <= kappa.high <= 1, cells
+            assert kappa.high - kappa.low > 0.1, cells
+    tied = roc([(0.0, True), (0.0, False)] * 5).area
+    assert tied.low < tied.value == 0.5 < tied.high
 
 
 def test_densities_fall_into_their_bands_and_against_the_stated_limit():

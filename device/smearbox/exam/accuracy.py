@@ -12,6 +12,8 @@ from smearbox.exam.competence import Grade, GradedRead, grade
 from smearbox.exam.intervals import Estimate, Z, share
 
 LOW_PER_UL, HIGH_PER_UL = 200, 2000
+# What rounding leaves of a variance of 0.
+_NO_VARIANCE = 1e-14
 
 
 class Band(StrEnum):
@@ -96,7 +98,11 @@ class Findings:
 
     @property
     def kappa(self) -> Estimate | None:
-        """With the large-sample interval of Fleiss, Cohen and Everitt."""
+        """With the large-sample interval of Fleiss, Cohen and Everitt.
+
+        That has no width if the two never differ, or if one gives only one answer. Wilson's interval of the share of
+        agreeing slides then stands in, on kappa's scale.
+        """
         table, kappa = self.table, self.table.kappa
         if kappa is None:
             return None
@@ -106,13 +112,21 @@ class Findings:
         agreeing = a * (1 - (read + true) * (1 - kappa)) ** 2 + d * (1 - (2 - read - true) * (1 - kappa)) ** 2
         differing = (1 - kappa) ** 2 * (b * (true + 1 - read) ** 2 + c * (1 - true + read) ** 2)
         variance = (agreeing + differing - (kappa - chance * (1 - kappa)) ** 2) / (table.slides * (1 - chance) ** 2)
-        reach = Z * math.sqrt(max(variance, 0))
-        return Estimate(kappa, max(kappa - reach, -1), min(kappa + reach, 1))
+        if variance > _NO_VARIANCE:
+            low, high = kappa - Z * math.sqrt(variance), kappa + Z * math.sqrt(variance)
+        else:
+            agreed = share(table.both_positive + table.both_negative, table.slides)
+            low, high = ((bound - chance) / (1 - chance) for bound in (agreed.low, agreed.high))
+        return Estimate(kappa, max(low, -1), min(high, 1))
 
 
 @dataclass(frozen=True)
 class Roc:
-    """`points` are 1 - specificity and sensitivity, from the highest threshold down. `area` has DeLong's interval."""
+    """`points` are 1 - specificity and sensitivity, from the highest threshold down. `area` has DeLong's interval.
+
+    That has no width if the scores part the slides perfectly, or are all equal. The area then has Wilson's, as the
+    share of pairs in the right order, with each slide in one pair at most.
+    """
 
     points: Sequence[tuple[float, float]]
     area: Estimate
@@ -172,8 +186,11 @@ def roc(scores: Iterable[tuple[float, bool]]) -> Roc | None:
         + healthy * (below - area) ** 2 / (negatives * (negatives - 1))
         for sick, above, healthy, below in places
     )
-    reach = Z * math.sqrt(variance)
-    return Roc(points, Estimate(area, max(area - reach, 0), min(area + reach, 1)), positives, negatives)
+    if variance > _NO_VARIANCE:
+        reach = Z * math.sqrt(variance)
+        return Roc(points, Estimate(area, max(area - reach, 0), min(area + reach, 1)), positives, negatives)
+    pairs = min(positives, negatives)
+    return Roc(points, share(area * pairs, pairs), positives, negatives)
 
 
 def _band(per_ul: float | None) -> Band:
