@@ -131,7 +131,7 @@ def _faults(tally: Tally, stretches: Sequence[Stretch]) -> tuple[FilmFault, ...]
         for number, sign in enumerate(_SIGNS)
         if sum(area_mm2 for signs, area_mm2 in by_signs.items() if number in signs) >= least_mm2
     }
-    dots = max(math.exp(each.cues.get(Cue.DOTS, 0)) for each in stretches)
+    dots = math.exp(max(each.cues.get(Cue.DOTS, 0) for each in stretches))
     if dots < _DOTS_TO_A_SUSPECT * len(tally.suspects) / tally.standard_fields:
         shown.discard(FilmFault.DEPOSIT)
     if FilmFault.DARK in shown:

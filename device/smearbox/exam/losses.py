@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from smearbox.exam.cues import Cue, Cues
@@ -85,11 +86,10 @@ class Loss(NamedTuple):
         """What is left of a sensitivity on ordinary film, if the loss is this many standard errors worse."""
         if sensitivity < _HAIR:
             return 0.0
-        odds, span = _log_odds(min(sensitivity, 1 - _HAIR)), _log_odds(WEAK_SHARE) - _log_odds(STRONG_SHARE)
+        odds, weakness = _odds_and_weakness(sensitivity)
         weak = self.weak.doubted(errors)
         # No loss may make a higher score easier to reach than a lower one.
-        strong = max(self.strong.doubted(errors), weak - span)
-        weakness = min(max((odds - _log_odds(STRONG_SHARE)) / span, 0), 1)
+        strong = max(self.strong.doubted(errors), weak - _ODDS_SPAN)
         return 1 / (1 + math.exp(strong + weakness * (weak - strong) - odds))
 
 
@@ -141,3 +141,13 @@ class LossModel:
 
 def _log_odds(share: float) -> float:
     return math.log(share / (1 - share))
+
+
+_ODDS_SPAN = _log_odds(WEAK_SHARE) - _log_odds(STRONG_SHARE)
+
+
+@lru_cache(maxsize=8)
+def _odds_and_weakness(sensitivity: float) -> tuple[float, float]:
+    """A sensitivity's log odds, and its place from the strong share to the weak. Every stretch of a film asks this."""
+    odds = _log_odds(min(sensitivity, 1 - _HAIR))
+    return odds, min(max((odds - _log_odds(STRONG_SHARE)) / _ODDS_SPAN, 0), 1)

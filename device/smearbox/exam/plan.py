@@ -4,7 +4,6 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cache
-from itertools import accumulate
 
 from smearbox.exam.intervals import poisson
 from smearbox.exam.limit import (
@@ -114,10 +113,9 @@ def _shallowest_review(tally: Tally, thresholds: Thresholds) -> int | None:
 
 def _plans_made(tally: Tally, thresholds: Thresholds) -> list[int]:
     """How many fields had been read when each plan was made."""
-    so_far_mm2 = list(accumulate(field.area_mm2 for field in tally.fields))
     fields, standard_fields = set(), float(_first_plan_at(thresholds))
-    while (last := bisect_left(so_far_mm2, standard_fields * STANDARD_FIELD_MM2 - 1e-9)) < len(so_far_mm2):
-        fields.add(last + 1)
+    while (read := bisect_left(tally.so_far_mm2, standard_fields * STANDARD_FIELD_MM2 - 1e-9)) <= len(tally.fields):
+        fields.add(read)
         standard_fields *= _GROWTH_BETWEEN_PLANS
     return sorted(fields)
 

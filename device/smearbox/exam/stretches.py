@@ -2,9 +2,9 @@
 
 import dataclasses
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from operator import itemgetter
 from typing import NamedTuple
 
 from smearbox.exam.cues import Cue, Cues, mean_cues
@@ -49,7 +49,11 @@ class Stretch:
     area_mm2: float
     cells: float
     cues: Cues = dataclasses.field(hash=False)
-    loss: Loss = dataclasses.field(hash=False)
+    loss: Loss
+
+
+# The area and the cells that have each loss.
+_ByLoss = Mapping[Loss, tuple[float, float]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,6 +64,7 @@ class Stretches:
     _whole: tuple[Stretch, ...] = ()
     _last_whole: tuple[MeasuredField, ...] = ()
     _rest: tuple[MeasuredField, ...] = ()
+    _of_whole: _ByLoss = dataclasses.field(default_factory=dict)
 
     def plus(self, fields: Iterable[MeasuredField]) -> "Stretches":
         if self.model is None:
@@ -69,7 +74,7 @@ class Stretches:
         while length := _STRETCH.reached_after(rest):
             last_whole, rest = rest[:length], rest[length:]
             whole += _in_halves(last_whole, last_whole, self.model)
-        return Stretches(self.model, tuple(whole), last_whole, rest)
+        return Stretches(self.model, tuple(whole), last_whole, rest, _added(self._of_whole, whole[len(self._whole) :]))
 
     @cached_property
     def each(self) -> tuple[Stretch, ...]:
@@ -85,15 +90,15 @@ class Stretches:
         """All of them, once they are enough to speak of the film's quality."""
         return self.each if self._whole or _FIRST_WORD.reached_after(self._rest) else ()
 
-    @property
+    @cached_property
     def mostly_unchecked(self) -> bool:
-        return sum(area for loss, (area, _) in self._shares.items() if not loss.checked) > _MOST_UNCHECKED_SHARE
+        return sum(area for loss, area, _ in self._shares if not loss.checked) > _MOST_UNCHECKED_SHARE
 
     def expected(self, sensitivity: float, errors: float = 0.0) -> float:
         """What this film leaves of a sensitivity on ordinary film, if the losses are `errors` standard errors worse."""
         if not self._shares:
             return sensitivity
-        return sum(area * loss.left_of(sensitivity, errors) for loss, (area, _) in self._shares.items())
+        return sum(area * loss.left_of(sensitivity, errors) for loss, area, _ in self._shares)
 
     def assured(self, sensitivity: float) -> float:
         """The same, erring low on strange film, and with nothing found on unchecked film. No gain is claimed.
@@ -102,29 +107,36 @@ class Stretches:
         """
         if not self._shares:
             return sensitivity
-        left = [
-            (shares, loss.left_of(sensitivity, loss.caution)) for loss, shares in self._shares.items() if loss.checked
-        ]
-        return min(sensitivity, *(sum(shares[by] * share for shares, share in left) for by in (0, 1)))
+        by_area = by_cells = 0.0
+        for loss, area, cells in self._shares:
+            if loss.checked:
+                left = loss.left_of(sensitivity, loss.caution)
+                by_area, by_cells = by_area + area * left, by_cells + cells * left
+        return min(sensitivity, by_area, by_cells)
 
     @cached_property
     def cell_factor(self) -> Estimate:
         """How many times as many cells the detector would have counted on ordinary film."""
         value, low, high = (
-            sum(cells * math.exp(loss.cells.doubted(errors)) for loss, (_, cells) in self._shares.items()) or 1.0
+            sum(cells * math.exp(loss.cells.doubted(errors)) for loss, _, cells in self._shares) or 1.0
             for errors in (0, -Z, Z)
         )
         return Estimate(value, low, high)
 
     @cached_property
-    def _shares(self) -> dict[Loss, list[float]]:
-        """The share of the area, and of the cells, that has each loss."""
-        area_mm2, cells = sum(each.area_mm2 for each in self.each), sum(each.cells for each in self.each)
-        shares = defaultdict[Loss, list[float]](lambda: [0.0, 0.0])
-        for each in self.each:
-            shares[each.loss][0] += each.area_mm2 / area_mm2
-            shares[each.loss][1] += each.cells / max(cells, 1)
-        return shares
+    def _shares(self) -> list[tuple[Loss, float, float]]:
+        """Each loss, with its share of the area and of the cells."""
+        amounts = _added(self._of_whole, self.each[len(self._whole) :])
+        all_mm2, all_cells = (sum(map(itemgetter(which), amounts.values())) for which in (0, 1))
+        return [(loss, area_mm2 / all_mm2, cells / max(all_cells, 1)) for loss, (area_mm2, cells) in amounts.items()]
+
+
+def _added(amounts: _ByLoss, stretches: Iterable[Stretch]) -> _ByLoss:
+    added = dict(amounts)
+    for each in stretches:
+        area_mm2, cells = added.get(each.loss, (0, 0))
+        added[each.loss] = area_mm2 + each.area_mm2, cells + each.cells
+    return added
 
 
 def _in_halves(fields: Sequence[MeasuredField], judged_by: Sequence[MeasuredField], model: LossModel) -> list[Stretch]:

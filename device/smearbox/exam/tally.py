@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from hashlib import blake2b
+from itertools import accumulate
 from operator import attrgetter
 from typing import Any, Self, TypeVar, cast
 
@@ -75,7 +76,7 @@ class _Sums:
     """What some fields add up to. The detector's suspects are kept both best first and in the order of their lots."""
 
     fields: tuple[FieldCount, ...] = ()
-    area_mm2: float = 0.0
+    so_far_mm2: tuple[float, ...] = (0.0,)
     cells: int = 0
     by_score: tuple[Suspect, ...] = ()
     by_lot: tuple[Suspect, ...] = ()
@@ -87,7 +88,7 @@ class _Sums:
         found = [suspect for suspect in added if suspect.detected]
         return _Sums(
             self.fields + fields,
-            sum((counted.area_mm2 for counted in fields), self.area_mm2),
+            (*self.so_far_mm2[:-1], *accumulate((each.area_mm2 for each in fields), initial=self.so_far_mm2[-1])),
             sum((counted.cells for counted in fields), self.cells),
             _merged(self.by_score, found, lambda suspect: -suspect.score),
             _merged(self.by_lot, found, attrgetter("lot")),
@@ -117,7 +118,12 @@ class Tally:
 
     @property
     def area_mm2(self) -> float:
-        return self._sums.area_mm2
+        return self.so_far_mm2[-1]
+
+    @property
+    def so_far_mm2(self) -> tuple[float, ...]:
+        """The area of no field, of the first, of the first two, and so on."""
+        return self._sums.so_far_mm2
 
     @property
     def wrong_scale(self) -> float | None:
