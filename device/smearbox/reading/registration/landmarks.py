@@ -25,6 +25,7 @@ _LONGEST_CHAIN = 6
 _VOTE_BIN_PX = 4
 _LEAST_VOTES = 3
 _MOST_GUESSES = 6
+_VOTER_BITS = ((_MOST_LANDMARKS << _DOUBTFUL_BITS) * _LONGEST_CHAIN).bit_length()
 
 _ENTRY = np.dtype([("key", np.int32), ("older", np.int32), ("frame", np.int32), ("x", np.int16), ("y", np.int16)])
 
@@ -81,20 +82,15 @@ class LandmarkIndex:
         """Earlier frames that may show the same film, each with this frame's shift from it, likeliest first."""
         asked, found = self._look_up(landmarks)
         frames = found["frame"].astype(np.int64)
-        backed = np.bincount(frames)[frames] >= _LEAST_VOTES
-        if not backed.any():
+        if np.bincount(frames, minlength=1).max() < _LEAST_VOTES:
             return []
-        asked, found, frames = asked[backed], found[backed], frames[backed]
-        shifts = np.column_stack([found["x"] - landmarks.x[asked], found["y"] - landmarks.y[asked]])
-        # Two staggered grids, so that the votes for one shift are not split by the edge of a bin.
-        cells = [(shifts + stagger) // _VOTE_BIN_PX & 0xFFFF for stagger in (0, _VOTE_BIN_PX // 2)]
-        ballots = [frames << 33 | grid << 32 | cell[:, 0] << 16 | cell[:, 1] for grid, cell in enumerate(cells)]
-        _, first, votes = np.unique(np.concatenate(ballots), return_index=True, return_counts=True)
-        elected = np.flatnonzero(votes >= _LEAST_VOTES)
+        across, down = found["x"] - landmarks.x.take(asked), found["y"] - landmarks.y.take(asked)
         best: dict[int, Shift] = {}
-        for voter in first[elected[np.argsort(-votes[elected], kind="stable")]] % len(found):
-            best.setdefault(int(frames[voter]), tuple(shifts[voter].tolist()))
-        return list(best.items())[:_MOST_GUESSES]
+        for voter in _elected(frames, across, down):
+            best.setdefault(int(frames[voter]), (int(across[voter]), int(down[voter])))
+            if len(best) == _MOST_GUESSES:
+                break
+        return list(best.items())
 
     def _look_up(self, landmarks: Landmarks) -> tuple[NDArray[np.intp], NDArray[Any]]:
         """Pairs of a landmark's number and an entry with nearly its key."""
@@ -112,3 +108,18 @@ class LandmarkIndex:
             if not at.any():
                 break
         return np.concatenate(asked), np.concatenate(found).view(_ENTRY)
+
+
+def _elected(frames: NDArray[np.int64], across: NDArray[np.intp], down: NDArray[np.intp]) -> list[int]:
+    """The first voter for each frame and shift that has enough votes, most votes first."""
+    # Two staggered grids, so that the votes for one shift are not split by the edge of a bin.
+    grid = np.arange(2)[:, None]
+    column, row = ((shift + grid * (_VOTE_BIN_PX // 2)) // _VOTE_BIN_PX & 0xFFF for shift in (across, down))
+    # Each ballot is signed in its lowest bits, because sorting numbers is much quicker than sorting their indices.
+    signed = np.sort(
+        (frames << 25 | grid << 24 | column << 12 | row) << _VOTER_BITS | np.arange(len(frames)), axis=None
+    )
+    ballots = signed >> _VOTER_BITS
+    backed = np.flatnonzero(ballots[_LEAST_VOTES - 1 :] == ballots[: 1 - _LEAST_VOTES])
+    _, first, votes = np.unique(ballots[backed], return_index=True, return_counts=True)
+    return cast(list[int], (signed[backed[first[np.argsort(-votes, kind="stable")]]] % (1 << _VOTER_BITS)).tolist())
