@@ -1,14 +1,14 @@
-"""The CPU time and the peak memory of `smearbox district`, on made-up monthly files."""
+"""The time and the peak memory of `smearbox district`, on made-up monthly files."""
 
-import os
 import random
-import sys
 import tempfile
 from datetime import datetime, time
 from pathlib import Path
 
 import click
 
+from commands import run_smearbox
+from promises import Promise, report
 from smearbox.exam.agreement import Agreement
 from smearbox.exam.competence import Grade, Score, Skill
 from smearbox.exam.film_quality import FilmFault
@@ -23,6 +23,7 @@ from smearbox.reports.month_file import (
     write_month_file,
 )
 
+MOST_S, MOST_MB = 60, 500
 LAST_MONTH = Month(2026, 12)
 # Tests, positives and three species, each by three age bands and two sexes, with one more for the unrecorded.
 ELEMENTS, COMBINATIONS, READERS = 5, 7, 4
@@ -70,14 +71,10 @@ def main(boxes: int, months: int) -> None:
         for number in range(boxes):
             for month in map(LAST_MONTH.plus, range(1 - months, 1)):
                 (files / f"{number}_{month}.json").write_bytes(write_month_file(made_up_file(number, month)))
-        command = [sys.executable, "-m", "smearbox", "district", str(files), "--out", str(out)]
-        _, status, usage = os.wait4(os.posix_spawn(sys.executable, command, os.environ), 0)
-        if status:
-            raise click.ClickException("smearbox district failed.")
-        click.echo(f"{boxes} boxes, {months} months: {usage.ru_utime + usage.ru_stime:.1f} s of CPU")
-        click.echo(f"Peak memory: {usage.ru_maxrss * 1024 / 1e6:.0f} MB")
-        for path in sorted(out.iterdir()):
-            click.echo(f"{path.name}: {path.stat().st_size / 1e6:.1f} MB")
+        seconds, peak_mb = run_smearbox("district", files, "--out", out)
+    figure, target = f"{seconds:.1f} s, {peak_mb:.0f} MB", f"{MOST_S} s and {MOST_MB} MB"
+    met = seconds < MOST_S and peak_mb < MOST_MB
+    report([Promise(f"`district`: {boxes} boxes over {months} months", figure, target, met)])
 
 
 if __name__ == "__main__":

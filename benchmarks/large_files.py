@@ -1,5 +1,7 @@
 """The daemon's peak memory while it reads the largest files that a phone may send, in each format.
 
+The box has the largest camera, and is sent each file twice.
+
 python benchmarks/large_files.py [FILE ...]
 """
 
@@ -16,9 +18,11 @@ import tifffile
 from PIL import ExifTags, Image
 
 from media import write_video
+from promises import Promise, report
 from smearbox.exam.terms import Film
 from smearbox.simulation.slide import SimulatedSlide
 from smearbox.vision.detection import Picture
+from speed_daemon import TWELVE_MEGAPIXELS
 from stress_daemon import Rig, running
 from stress_phone import appoint_reader, phone_of, soon
 
@@ -103,13 +107,15 @@ def peak_mb(rig: Rig, file: Path) -> tuple[int, str]:
 
 
 def main() -> None:
-    peaks = []
+    peaks = {}
     with tempfile.TemporaryDirectory() as folder:
         for file in map(Path, sys.argv[1:]) if sys.argv[1:] else _made(Path(folder)):
-            peak, outcome = peak_mb(Rig(Path(folder)), file)
-            print(f"{file.name:16} {file.stat().st_size / 10**6:4.0f} MB   peak {peak} MB   {outcome}", flush=True)
-            peaks.append(peak)
-    sys.exit(max(peaks) > MOST_MB)
+            peaks[file.name], outcome = peak_mb(Rig(Path(folder), *TWELVE_MEGAPIXELS), file)
+            size_mb = file.stat().st_size / 10**6
+            print(f"{file.name:16} {size_mb:4.0f} MB   peak {peaks[file.name]} MB   {outcome}", file=sys.stderr)
+    worst = max(peaks, key=peaks.__getitem__)
+    measure = f"The daemon's peak, in the worst of {len(peaks)} formats"
+    report([Promise(measure, f"{peaks[worst]} MB ({worst})", f"at most {MOST_MB} MB", peaks[worst] <= MOST_MB)])
 
 
 if __name__ == "__main__":

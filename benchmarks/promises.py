@@ -1,7 +1,8 @@
 """Measured figures, and the limits that they must keep to."""
 
+import sys
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import click
 
@@ -23,3 +24,10 @@ def promises_table(promises: Iterable[Promise]) -> str:
         if not met:
             click.echo(f"Outside its limit ({target}): {measure}", err=True)
     return markdown_table(["Measure", "Figure"], rows)
+
+
+def report(promises: Iterable[Promise]) -> NoReturn:
+    """Print the table, and exit with 1 if a figure is outside its limit."""
+    promises = list(promises)
+    click.echo(promises_table(promises))
+    sys.exit(not all(promise.met for promise in promises))

@@ -4,7 +4,6 @@ With no arguments it runs every check. All but `sweep` need ../shared. Exits wit
 """
 
 import runpy
-import sys
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -20,7 +19,7 @@ import not_films
 import sweeps
 from hand_held import shot
 from media import write_video
-from promises import Promise, promises_table
+from promises import Promise, report
 from real_fields import DATA, SETS, RealField, real_fields
 from smearbox.exam.terms import REFERENCE_CELL, Film, Label
 from smearbox.reading.alone import read_alone
@@ -243,9 +242,7 @@ def main(checks: tuple[str, ...]) -> None:
     if checks != ("sweep",) and not DATA.is_dir():
         raise click.UsageError(f"The real fields are not in {DATA}. Only `sweep` runs without them.")
     cv2.setNumThreads(1)
-    promises = [promise for name in checks or CHECKS for promise in CHECKS[name]()]
-    click.echo(promises_table(promises))
-    sys.exit(0 if all(promise.met for promise in promises) else 1)
+    report(promise for name in checks or CHECKS for promise in CHECKS[name]())
 
 
 if __name__ == "__main__":

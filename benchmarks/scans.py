@@ -1,7 +1,6 @@
 """Hands-free scans of seeded simulated slides, in simulated time. No real motor turns."""
 
 import json
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -11,7 +10,7 @@ import click
 import cv2
 from tqdm import tqdm
 
-from promises import Promise, promises_table
+from promises import Promise, report
 from scanned_slides import STANDARD_FIELDS, Outcome, scan_slide
 from smearbox.exam.terms import Film
 from smearbox.station.autoscan.gearing import DEPTH_OF_FIELD_UM
@@ -70,9 +69,7 @@ def main(slides: int, first: int, keep: Path | None) -> None:
     """Print the figures as a table. Exits with 1 if a figure misses its target."""
     cv2.setNumThreads(1)
     seeds = tqdm(range(first, first + slides), unit="slide", disable=None)
-    table = list(promises([kept(keep, seed) if keep else scan_slide(seed) for seed in seeds]))
-    click.echo(promises_table(table))
-    sys.exit(not all(each.met for each in table))
+    report(promises([kept(keep, seed) if keep else scan_slide(seed) for seed in seeds]))
 
 
 def kept(folder: Path, seed: int) -> Outcome:

@@ -1,6 +1,7 @@
 """The speed tables of docs/measurements.md, from one interleaved run. Run it on an idle computer."""
 
 import os
+import sys
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import product
@@ -26,7 +27,7 @@ from smearbox.cli.bench_timing import Times, Trial, hardware, interleave, thread
 from smearbox.cli.markdown import markdown_table
 from smearbox.exam.terms import Film
 from smearbox.vision.detection import Picture
-from speed_daemon import daemon_table
+from speed_daemon import daemon_promises
 from speed_healthy import healthy_slide_table
 from speed_networks import (
     CONVOLUTION_MULTIPLY_ADDS,
@@ -126,14 +127,14 @@ def main(peer_dir: Path, no_peer: bool, no_daemon: bool, rounds: int, long_slide
     click.echo(networks_table(times, [*runtimes.values(), *networks]))
     best_rate = CONVOLUTION_MULTIPLY_ADDS / times[CONVOLUTION].median() / 1e6
     click.echo(f"On one thread, one large INT8 convolution reaches {best_rate:.0f} G multiply-adds/s.\n")
-    click.echo(promises_table(targets(times, long_slide)))
-    if not no_daemon:
-        click.echo(daemon_table())
+    promises = [*targets(times, long_slide), *([] if no_daemon else daemon_promises())]
+    click.echo(promises_table(promises))
     if DATA.is_dir():
         click.echo(healthy_slide_table())
     click.echo(operators_table())
     if not networks:
         click.echo("The float and modified YOLOv3 rows need TensorFlow, from the `train` extra.")
+    sys.exit(not all(promise.met for promise in promises))
 
 
 if __name__ == "__main__":

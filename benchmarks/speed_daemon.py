@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
-from promises import Promise, promises_table
+from promises import Promise, report
 from smearbox.cli.bench_timing import Trial, interleave, timed
 from smearbox.exam.density import plain_density
 from smearbox.exam.film_quality import FilmFault, FilmQuality
@@ -176,7 +176,7 @@ def _fill_register(data_dir: Path, examinations: int) -> None:
             add_result(connection, serial, replace(signed, film_quality=quality))
 
 
-def daemon_table() -> str:
+def daemon_promises() -> list[Promise]:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         rows = [
@@ -185,8 +185,8 @@ def daemon_table() -> str:
             for film in Film
         ]
         rows += [memory_row(folder, presses=12), register_row(folder, 1_000, 100_000, rounds=15)]
-    return promises_table(rows)
+    return rows
 
 
 if __name__ == "__main__":
-    print(daemon_table())
+    report(daemon_promises())

@@ -13,12 +13,14 @@ from typing import Any
 
 import click
 
+from promises import Promise, report
 from real_fields import DATA, SETS
 from smearbox.cli.markdown import markdown_table
 from smearbox.exam.terms import REFERENCE_CELL, Film
 from smearbox.exam.thresholds import DEFAULTS
 
-LEAST_PARASITES, FACTOR = 20, 1.5
+LEAST_PARASITES, FACTOR, SHARE_WITHIN_FACTOR = 20, 1.5, 0.75
+MEMORY_GROWTH, TWO_CORES_TIMES = 1.25, 1.6
 # Runs the command, then prints the peak memory of the first process and of its largest worker, in kB.
 _MEASURED = """
 import atexit, resource
@@ -36,7 +38,7 @@ main()
 @click.option("--thick-model", type=click.Path(exists=True), help="A bundle in place of the shipped one.")
 @click.option("--thin-model", type=click.Path(exists=True), help="A bundle in place of the shipped one.")
 def main(checks: Sequence[str], slides: int, fields: int, thick_model: str | None, thin_model: str | None) -> None:
-    """Run the named checks, or all three."""
+    """Run the named checks, or all three. Each slide's estimate goes to standard error."""
     models = {Film.THICK: thick_model, Film.THIN: thin_model}
     options = {film: ["--film", film, *(["--model", model] if model else [])] for film, model in models.items()}
     runs = {
@@ -44,15 +46,16 @@ def main(checks: Sequence[str], slides: int, fields: int, thick_model: str | Non
         "memory": lambda folder: memory(folder, options[Film.THIN], slides, fields),
         "cores": lambda folder: cores(folder, options[Film.THIN], max(slides // 10, 2), fields),
     }
+    promises: list[Promise] = []
     for check in checks or runs:
         with tempfile.TemporaryDirectory() as folder:
-            for paragraph in runs[check](Path(folder)):
-                click.echo(f"{paragraph}\n")
+            promises += runs[check](Path(folder))
+    report(promises)
 
 
-def estimates(folder: Path, options: dict[Film, list[str]]) -> Iterator[str]:
+def estimates(folder: Path, options: dict[Film, list[str]]) -> Iterator[Promise]:
     """Each group of fields is a slide. Where a set's cells are not all labelled, the labels' density uses scan's."""
-    table, reaching_zero, ratios, held = [], [], [], []
+    table, reaching_zero, close, held = [], [], [], []
     for name in (*SETS, "thin/chula"):
         film, coco = Film(name.split("/")[0]), json.loads((DATA / name / "val.json").read_bytes())
         labels, groups = _labels(coco), defaultdict(list)
@@ -71,42 +74,58 @@ def estimates(folder: Path, options: dict[Film, list[str]]) -> Iterator[str]:
             rows = list(csv.DictReader(file))
         for row in rows:
             group, cell = row["slide"], REFERENCE_CELL[film]
-            value, low, high = (int(row[f"estimate_{part}per_ul"]) for part in ("", "low_", "high_"))
             cells = labels[group, cell] if cell in coco["info"]["complete"] else int(row["cells"])
             truth = labels[group, "parasite"] / cells * DEFAULTS.cells_per_ul(film)
+            # A slide on which no cell was found has no estimate, and fails every check.
+            value, low, high = (float(row[f"estimate_{part}per_ul"] or "nan") for part in ("", "low_", "high_"))
             if group in healthy:
                 reaching_zero.append(low == 0)
             else:
-                ratios.append(value / truth)
+                close.append(1 / FACTOR <= value / truth <= FACTOR)
                 held.append(low <= truth <= high)
-            counts = [row["suspects"], row["expected_false_suspects"], f"{value:,}", f"{low:,} to {high:,}"]
+            counts = [row["suspects"], row["expected_false_suspects"], f"{value:,.0f}", f"{low:,.0f} to {high:,.0f}"]
             table.append([name, group, str(labels[group, "parasite"]), f"{truth:,.0f}", *counts])
     headings = ["Set", "Group", "Labelled", "Labels/uL", "Suspects", "Expected false", "Estimate/uL", "Interval"]
-    yield markdown_table(headings, table)
-    yield (
-        f"The interval reaches zero on {sum(reaching_zero)} of {len(reaching_zero)} uninfected groups. On "
-        f"{sum(1 / FACTOR <= ratio <= FACTOR for ratio in ratios)} of {len(ratios)} groups with {LEAST_PARASITES} "
-        f"labelled parasites or more, the estimate is within a factor of {FACTOR} of the labels' density, and on "
-        f"{sum(held)} the interval holds it."
+    click.echo(markdown_table(headings, table), err=True)
+    yield Promise(
+        "Uninfected slides whose interval reaches zero",
+        f"{sum(reaching_zero)} of {len(reaching_zero)}",
+        "all",
+        all(reaching_zero),
+    )
+    yield Promise(
+        f"Slides of {LEAST_PARASITES} parasites or more within a factor of {FACTOR}",
+        f"{sum(close)} of {len(close)}; the interval holds on {sum(held)}",
+        f"at least {SHARE_WITHIN_FACTOR:.0%}",
+        sum(close) >= SHARE_WITHIN_FACTOR * len(close),
     )
 
 
-def memory(folder: Path, options: list[str], slides: int, fields: int) -> Iterator[str]:
-    for size in (max(slides // 10, 2), slides):
-        outputs = ("--csv", folder / "out.csv", "--coco", folder / "out.json")
-        printed = _scan(_study(folder / str(size), size, fields), *options, "--threads", 2, *outputs)
-        first, worker = (int(kb) / 1024 for kb in printed.split()[-2:])
-        yield f"{size} slides of {fields} fields: peaks of {first:.0f} MiB in the command, {worker:.0f} in a worker."
+def memory(folder: Path, options: list[str], slides: int, fields: int) -> Iterator[Promise]:
+    few, outputs = max(slides // 10, 2), ("--csv", folder / "out.csv", "--coco", folder / "out.json")
+    studies = (_study(folder / str(size), size, fields) for size in (few, slides))
+    peaks_kb = [_scan(study, *options, "--threads", 2, *outputs).split()[-2:] for study in studies]
+    for whose, *both in zip(("the command", "a worker"), *peaks_kb, strict=True):
+        small, large = (int(kb) * 1024 / 1e6 for kb in both)
+        measure = f"Peak memory of {whose}, {slides} / {few} slides of {fields} fields"
+        yield Promise(
+            measure, f"{large:.0f} / {small:.0f} MB", f"at most {MEMORY_GROWTH}", large <= MEMORY_GROWTH * small
+        )
 
 
-def cores(folder: Path, options: list[str], slides: int, fields: int) -> Iterator[str]:
+def cores(folder: Path, options: list[str], slides: int, fields: int) -> Iterator[Promise]:
     study, seconds = _study(folder, slides, fields), []
     for threads in (1, 2):
         started = time.perf_counter()
         _scan(study, *options, "--threads", threads)
         seconds.append(time.perf_counter() - started)
     one, two = seconds
-    yield f"{slides} slides of {fields} fields: {one:.1f} s on one core, {two:.1f} s on two, or {one / two:.2f} times."
+    yield Promise(
+        f"{slides} slides on one core / on two",
+        f"{one:.1f} / {two:.1f} s = {one / two:.2f}",
+        f"at least {TWO_CORES_TIMES}",
+        one >= TWO_CORES_TIMES * two,
+    )
 
 
 def _labels(coco: dict[str, Any]) -> Counter[tuple[str, str]]:
