@@ -8,7 +8,7 @@ import not_films
 from smearbox.exam.terms import Film
 from smearbox.simulation.camera import SimulatedCamera
 from smearbox.simulation.slide import SimulatedSlide
-from smearbox.vision.scale import ScaleError, scale_from_micrometer, scale_from_red_cells
+from smearbox.vision.scale import Scale, ScaleError, scale_from_micrometer, scale_from_red_cells
 
 
 def field(film, um_per_px, width_px=640):
@@ -31,6 +31,12 @@ def micrometer(um_per_px, degrees):
 def test_red_cells_give_the_scale(um_per_px, width_px):
     scale = scale_from_red_cells([field(Film.THIN, um_per_px, width_px)])
     assert scale.um_per_px == pytest.approx(um_per_px, rel=0.06)
+
+
+@pytest.mark.parametrize("zoom", [0.1, 0.5, 0.7, 0.9, 1, 1.2, 1.5, 2, 10])
+def test_the_scale_that_was_expected_has_no_say(zoom):
+    thin, likely = field(Film.THIN, 0.16), Scale(0.16 * zoom, 100, 0.05)
+    assert scale_from_red_cells([thin], likely) == scale_from_red_cells([thin])
 
 
 def test_fields_without_red_cells_are_passed_over():

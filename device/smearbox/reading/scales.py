@@ -73,12 +73,14 @@ class Scales:
     def with_red_cells(self, frames: Iterable[Frame]) -> "Scales":
         """These scales, and those of the thin film in `frames` for which nobody has told one."""
         found: dict[Framing, dict[_Shot, list[Scale]]] = defaultdict(lambda: defaultdict(list))
+        latest = None
         for frame in frames:
             if frame.picture is not None and frame.framing and not self._told(frame):
                 of_shot = found[frame.framing][_shot(frame)]
                 if not (frame.filmed and (frame.index or 0) % _FRAMES_BETWEEN_MEASURES):
                     with suppress(ScaleError):
-                        of_shot.append(scale_from_red_cells([frame.picture]))
+                        latest = scale_from_red_cells([frame.picture], latest)
+                        of_shot.append(latest)
             del frame
         measured = {shot: scale for framing, shots in found.items() for shot, scale in _pooled(framing, shots).items()}
         return replace(self, _measured=measured)

@@ -10,12 +10,20 @@ import cv2
 import numpy as np
 
 from smearbox.vision.normalise import View
-from smearbox.vision.round_cells import RED_CELL_SPREAD, RED_CELL_UM, RoundCells, commonest_cells, diameters_px, spread
+from smearbox.vision.round_cells import (
+    PLAIN_COVER,
+    RED_CELL_SPREAD,
+    RED_CELL_UM,
+    RoundCells,
+    commonest_cells,
+    diameters_px,
+    spread,
+)
 from smearbox.vision.texture import FINE_UM_PER_PX, Texture
 
 # Patients' red cells differ by a tenth, and by a fifth in anaemia. The next objective is 0.6, the next zoom 1.5.
 _RED_CELL_SIZES = 0.74, 1.33
-_PLAIN_COVER, _NEAR_THE_SCALE, _CLEARLY_FEWER, _FAR_FEWER = 0.2, 0.15, 0.6, 0.5
+_NEAR_THE_SCALE, _CLEARLY_FEWER, _FAR_FEWER = 0.15, 0.6, 0.5
 _LEAST_COVER, _LEAST_CELLS = 0.15, 8
 
 # A white cell's nucleus on a thick film. Films differ by a fifth either way, with how fast they dried.
@@ -44,7 +52,7 @@ def red_cell_size(texture: Texture) -> float | None:
     radius_px = RED_CELL_UM / 2 / FINE_UM_PER_PX
     # Nearly always the scale is right, and one size takes a tenth of the time.
     cells = commonest_cells(texture.fine, film, radius_px, radius_px * 1.1, searched_radii=28)
-    if cells.cover > _PLAIN_COVER and (size := _size_of(cells, texture)) and abs(size - 1) < _NEAR_THE_SCALE:
+    if cells.cover > PLAIN_COVER and (size := _size_of(cells, texture)) and abs(size - 1) < _NEAR_THE_SCALE:
         return size
     commonest = commonest_cells(texture.fine, film, radius_px / 3, radius_px * 3, searched_radii=28)
     size = _size_of(commonest, texture)

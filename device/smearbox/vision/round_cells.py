@@ -16,6 +16,8 @@ from smearbox.vision.texture import Grey
 RED_CELL_UM = 7.5
 # Red cells differ by less than this. The blots on a thick film, and the gaps in a clump, differ by more.
 RED_CELL_SPREAD = 0.11
+# Round things of one size that cover this share of the film are plainly its cells.
+PLAIN_COVER = 0.2
 
 # 1 is an outline that brightens outwards all the way round. Touching cells hide a part of each other's.
 _ROUND = 0.55
@@ -52,11 +54,26 @@ def cells_of_radius(grey: Grey, lit: Grey, radius_px: float) -> RoundCells:
     return RoundCells(np.column_stack([columns, rows]).astype(np.float32), radius_px, cover)
 
 
-def commonest_cells(grey: Grey, lit: Grey, smallest_px: float, largest_px: float, *, searched_radii: int) -> RoundCells:
-    """The cells of the radius, within a range, that fills the most of a square that is `searched_radii` wide."""
-    none = RoundCells(np.zeros((0, 2), np.float32), smallest_px, 0.0)
-    by_size = _cells_by_size(grey, lit, smallest_px, largest_px, round(searched_radii * _SEARCH_RADIUS_PX))
-    return max(by_size, key=lambda cells: cells.cover, default=none)
+def commonest_cells(
+    grey: Grey, lit: Grey, smallest_px: float, largest_px: float, *, searched_radii: int, likely_px: float | None = None
+) -> RoundCells:
+    """The cells of the radius, within a range, that fills the most of a square that is `searched_radii` wide.
+
+    The other radii are not tried if cells near the `likely_px` one plainly fill the film.
+    """
+
+    def commonest(octaves: NDArray[np.float64]) -> RoundCells:
+        by_size = _cells_by_size(grey, lit, octaves, round(searched_radii * _SEARCH_RADIUS_PX))
+        none = RoundCells(np.zeros((0, 2), np.float32), smallest_px, 0.0)
+        return max(by_size, key=lambda cells: cells.cover, default=none)
+
+    octaves = np.arange(np.log2(smallest_px), np.log2(largest_px), 1 / _SIZES_PER_OCTAVE)
+    if likely_px:
+        cells = commonest(octaves[np.abs(octaves - np.log2(likely_px)) * _SIZES_PER_OCTAVE < 2])
+        # A winner at either end of these four sizes may be only the flank of another.
+        if cells.cover > PLAIN_COVER and abs(np.log2(cells.radius_px / likely_px)) * _SIZES_PER_OCTAVE < 1:
+            return cells
+    return commonest(octaves)
 
 
 def diameters_px(grey: Grey, cells: RoundCells) -> NDArray[np.float64]:
@@ -85,9 +102,9 @@ def spread(values: NDArray[np.float64]) -> float:
     return float(1.4826 * np.median(np.abs(values / np.median(values) - 1)))
 
 
-def _cells_by_size(grey: Grey, lit: Grey, smallest_px: float, largest_px: float, side_px: int) -> Iterator[RoundCells]:
+def _cells_by_size(grey: Grey, lit: Grey, octaves: NDArray[np.float64], side_px: int) -> Iterator[RoundCells]:
     left, top, width, height = cv2.boundingRect(lit)
-    for octave in np.arange(np.log2(smallest_px), np.log2(largest_px), 1 / _SIZES_PER_OCTAVE):
+    for octave in octaves:
         shrink = float(2**octave / _SEARCH_RADIUS_PX)
         size = [min(int(side / shrink), side_px) for side in (width, height)]
         if min(size) < 6 * _SEARCH_RADIUS_PX:

@@ -39,9 +39,12 @@ class Scale:
     spread: float
 
 
-def scale_from_red_cells(pictures: Iterable[Picture]) -> Scale:
-    """The scale of one microscope's fields. Those that show no sheet of red cells are passed over."""
-    fields = [diameters for picture in pictures if len(diameters := _red_cell_diameters_px(picture))]
+def scale_from_red_cells(pictures: Iterable[Picture], likely: Scale | None = None) -> Scale:
+    """The scale of one microscope's fields. Those that show no sheet of red cells are passed over.
+
+    A `likely` scale is tried first, which is quicker if it is right.
+    """
+    fields = [diameters for picture in pictures if len(diameters := _red_cell_diameters_px(picture, likely))]
     if sum(map(len, fields)) < _LEAST_CELLS_IN_ALL:
         raise ScaleError(
             "Too few red cells were found to measure the scale. "
@@ -73,12 +76,13 @@ def _flattened(picture: Picture) -> View:
     return normalise(picture, field_um / longest, field_um / min(longest, _LONGEST_SIDE_PX))
 
 
-def _red_cell_diameters_px(picture: Picture) -> NDArray[np.float64]:
+def _red_cell_diameters_px(picture: Picture, likely: Scale | None) -> NDArray[np.float64]:
     view = _flattened(picture)
     green = cast(Grey, cv2.extractChannel(view.transmittance, 1))
     shrunk = view.source_px[0]
     smallest, largest = (RED_CELL_UM / 2 / scale / shrunk for scale in (COARSEST_UM_PER_PX, FINEST_UM_PER_PX))
-    cells = commonest_cells(green, view.lit, max(smallest, 4), max(largest, 4), searched_radii=50)
+    likely_px = RED_CELL_UM / 2 / likely.um_per_px / shrunk if likely else None
+    cells = commonest_cells(green, view.lit, max(smallest, 4), max(largest, 4), searched_radii=50, likely_px=likely_px)
     if cells.cover < _LEAST_COVER or len(cells.centres) < _LEAST_CELLS:
         return np.zeros(0)
     diameters = diameters_px(green, cells)
