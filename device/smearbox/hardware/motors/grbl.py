@@ -3,10 +3,9 @@
 import math
 import re
 import time
-from contextlib import suppress
 
 from smearbox.hardware.motors.interface import MotorError, MotorFault, Steps
-from smearbox.hardware.motors.port import REPLY_S, Port
+from smearbox.hardware.motors.port import REPLY_S, Driver, Port
 
 _RESET, _CANCEL_JOG, _STATUS = b"\x18", b"\x85", b"?"
 _GREETING = r"Grbl(?:HAL)? (\d+)\.(\d+)"
@@ -20,12 +19,11 @@ _HOLD, _USUAL_IDLE_MS = 255, 25
 _STARTING_S = 0.2
 
 
-class Grbl:
+class Grbl(Driver):
     """Of the board's settings it changes only `$1`, which keeps the motors from letting go between a scan's moves."""
 
     def __init__(self, port: Port) -> None:
-        self.name = f"Grbl on {port.path}"
-        self._port = port
+        super().__init__("Grbl", port)
         self._reset()
         found = (re.match(rf"\$(\d+)=({_NUMBER})", line) for line in self._ask("$$"))
         settings = {int(each[1]): float(each[2]) for each in found if each}
@@ -86,12 +84,6 @@ class Grbl:
             # The delay only applies from the end of the next move, or from a reset.
             self._reset()
             self._holding = False
-
-    def close(self) -> None:
-        with suppress(MotorError):
-            self.stop()
-            self.release()
-        self._port.close()
 
     def _reset(self) -> None:
         for _ in range(_GREETING_TRIES):

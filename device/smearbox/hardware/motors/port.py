@@ -2,12 +2,13 @@
 
 import re
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import serial
 
-from smearbox.hardware.motors.interface import MotorError, MotorFault
+from smearbox.hardware.motors.interface import MotorError, MotorFault, Steps
 
 REPLY_S = 2.0
 _BAUD = 115200
@@ -58,3 +59,22 @@ class Port:
         except OSError as error:
             message = f"The motor board on {self.path} cannot be reached. Check its cable. ({error})"
             raise MotorError(MotorFault.MISSING, message) from error
+
+
+class Driver(ABC):
+    """A board on a port, which is never let go with its motors moving or holding while it still listens."""
+
+    def __init__(self, make: str, port: Port) -> None:
+        self.name, self._port = f"{make} on {port.path}", port
+
+    @abstractmethod
+    def stop(self) -> Steps: ...
+
+    @abstractmethod
+    def release(self) -> None: ...
+
+    def close(self) -> None:
+        with suppress(MotorError):
+            self.stop()
+            self.release()
+        self._port.close()

@@ -1,10 +1,9 @@
 """The Sangaboard of an OpenFlexure microscope, with firmware 1.0 or later."""
 
 import re
-from contextlib import suppress
 
 from smearbox.hardware.motors.interface import MotorError, MotorFault, Steps
-from smearbox.hardware.motors.port import Port
+from smearbox.hardware.motors.port import Driver, Port
 
 _VERSION = r"Sangaboard Firmware v(\d+)|OpenFlexure Motor Board"
 # Opening the port restarts a board that is built on an Arduino Nano.
@@ -13,10 +12,9 @@ _VERSION_TRIES, _VERSION_S = 6, 0.7
 _MOST_STEPS = 2**15 - 1
 
 
-class Sangaboard:
+class Sangaboard(Driver):
     def __init__(self, port: Port) -> None:
-        self.name = f"Sangaboard on {port.path}"
-        self._port = port
+        super().__init__("Sangaboard", port)
         for _ in range(_VERSION_TRIES):
             port.send(b"version\n")
             if version := port.first(_VERSION, _VERSION_S):
@@ -57,12 +55,6 @@ class Sangaboard:
 
     def release(self) -> None:
         self._ask("release", r"done\.?")
-
-    def close(self) -> None:
-        with suppress(MotorError):
-            self.stop()
-            self.release()
-        self._port.close()
 
     def _busy(self) -> bool:
         return self._ask("moving?", "true|false") == "true"
