@@ -1,5 +1,8 @@
 // Talking to the box. Every word on screen comes from the page or from the box, already translated.
 
+// A second tap that comes sooner than this is no second wish.
+export const DOUBLE_TAP_MS = 600;
+
 const problem = document.getElementById("problem");
 const csrfToken = document.querySelector("meta[name=csrf-token]").content;
 let problemTimer;

@@ -1,11 +1,10 @@
 // Keeps the bench page in step with the box, and sends its presses.
 
-import { ask, backOnline, jsonOf, pause, post, showProblem, whileVisible } from "./api.js";
+import { DOUBLE_TAP_MS, ask, backOnline, jsonOf, pause, post, showProblem, whileVisible } from "./api.js";
 import { showBlob } from "./live.js";
 
 const MAP_INTERVAL_MS = 700;
 const NEWS_MS = 3500;
-const DOUBLE_TAP_MS = 400;
 const LEAVING_MS = 10000;
 const element = (id) => document.getElementById(id);
 const faults = element("faults");

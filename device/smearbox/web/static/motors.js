@@ -1,8 +1,7 @@
 // The motors' controls: Scan, Stop, the arrows, and going to a suspect.
 
-import { ask, jsonOf, pause, post, whileVisible } from "./api.js";
+import { DOUBLE_TAP_MS, ask, jsonOf, pause, post, whileVisible } from "./api.js";
 
-const DOUBLE_TAP_MS = 400;
 // Other buttons come back where Stop was, whoever stopped the motors, and a finger may be on its way there.
 const AFTER_STOP_MS = 2000;
 const WATCH_MS = 1000;

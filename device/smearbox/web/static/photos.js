@@ -1,9 +1,8 @@
 // Sends a phone's photos and shows what the box makes of them.
 
-import { ask, backOnline, jsonOf, pause, post, showProblem, whileVisible } from "./api.js";
+import { DOUBLE_TAP_MS, ask, backOnline, jsonOf, pause, post, showProblem, whileVisible } from "./api.js";
 import { upload } from "./upload.js";
 
-const DOUBLE_TAP_MS = 600;
 const POLL_MS = { reading: 600, idle: 4000 };
 const element = (id) => document.getElementById(id);
 const make = (tag, properties, ...children) => {
