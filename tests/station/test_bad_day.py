@@ -394,7 +394,9 @@ class BadDay(RuleBasedStateMachine):
             self.forget_what_was_taken_back(fields, self.on_stage.assessed.slide.id, [], one_field=True)
 
     def fields_by_suspect(self):
-        query = "SELECT suspects.id, slide_id, field_id FROM suspects JOIN fields ON fields.id = field_id"
+        """The planes that a scan took at one place are one field here."""
+        query = """SELECT suspects.id, slide_id, coalesce(mounting || ' ' || x_um || ' ' || y_um, field_id)
+                   FROM suspects JOIN fields ON fields.id = suspects.field_id LEFT JOIN scan_places USING (field_id)"""
         return {suspect: (slide, field) for suspect, slide, field in self.rows(query)}
 
     def forget_what_was_taken_back(self, before, slide_id, agreed, *, one_field):

@@ -11,7 +11,7 @@ from smearbox.records.blinding import hidden_from
 from smearbox.records.codes import canonical_code
 from smearbox.records.controls import check_purpose
 from smearbox.records.examinations import Examination, Patient, add_examination, next_serial, open_examinations
-from smearbox.records.fields import find_field, remove_fields
+from smearbox.records.fields import fields_of, find_field, remove_fields
 from smearbox.records.photos import last_photo_of
 from smearbox.records.pictures import Pictures
 from smearbox.records.scan_places import find_scan_place, scan_places_of
@@ -194,6 +194,7 @@ class Slides:
         """Take back the last field of the slide on the stage. `deleting` names the confirmed parasites that may go.
 
         With `field_id`, only if that is still the last. In a sweep no phone can know the last field, so any will do.
+        A place that a scan read in several planes goes as one.
         """
         with self._transactions.turn():
             on_stage = self._bench.identified(slide_id)
@@ -205,7 +206,8 @@ class Slides:
             if last_field is None:
                 raise RefusedError(Refusal.NOTHING_TO_UNDO)
             with self._transactions.transaction() as transaction:
-                names = _delete_fields(transaction, slide, last_field, deleting, reader)
+                first = _first_plane(transaction.connection, slide.id, last_field)
+                names = _delete_fields(transaction, slide, first, deleting, reader)
             self._remove_pictures(names)
             self._bench.note_undo()
 
@@ -260,6 +262,17 @@ class Slides:
     def _remove_pictures(self, names: Iterable[str]) -> None:
         for name in names:
             self._pictures.remove(name)
+
+
+def _first_plane(connection: sqlite3.Connection, slide_id: int, last_field: int) -> int:
+    """The first of the fields that the motors took at the last one's place. One taken by hand stands alone."""
+    first, last = last_field, find_scan_place(connection, last_field)
+    for field in reversed(fields_of(connection, slide_id) if last else []):
+        place = find_scan_place(connection, field.id)
+        if not (place and last and (place.mounting, place.middle) == (last.mounting, last.middle)):
+            break
+        first = field.id
+    return first
 
 
 def _delete_fields(
