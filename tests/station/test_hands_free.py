@@ -1,5 +1,6 @@
 """The motors in the whole daemon, on the simulated microscope, in simulated time."""
 
+import re
 from dataclasses import replace
 from datetime import timedelta
 from itertools import combinations
@@ -8,6 +9,7 @@ import pytest
 
 from hands_free import Microscope, amid_a_scan, at_rest, motorised, scan
 from smearbox.exam.terms import Film
+from smearbox.exam.thresholds import DEFAULTS
 from smearbox.hardware.button import Press
 from smearbox.hardware.camera import CameraError, CameraFault
 from smearbox.hardware.feedback import Signal
@@ -135,6 +137,32 @@ def test_a_slide_that_is_changed_under_a_scan_is_asked_for(tmp_path, stopped_fir
         box.post(f"/slides/{slide['id']}/identify")
         with amid_a_scan(box, slide, fields=1):
             assert box.slide["fields"] > fields
+
+
+def test_undo_takes_back_a_scanned_place_with_all_its_planes(tmp_path):
+    def places():
+        with box.database.read() as connection:
+            return [place.middle for place in scan_places_of(connection, slide["id"])]
+
+    with motorised(tmp_path, Microscope(parasites_per_ul=40_000)) as box:
+        with amid_a_scan(box, slide := box.start(), fields=7):
+            box.post("/motors/stop")
+        at_rest(box)
+        while before := places():
+            assert before.count(before[-1]) > 1
+            box.post(f"/slides/{slide['id']}/undo", field=box.slide["last_field"])
+            assert places() == [place for place in before if place != before[-1]]
+        assert (box.slide["fields"], box.slide["standard_fields"]) == (0, 0)
+
+
+def test_the_advice_tells_the_film_that_is_left_and_no_time_of_sweeping(tmp_path):
+    with motorised(tmp_path, Microscope(), DEFAULTS) as box:
+        with amid_a_scan(box, box.start(), fields=75):
+            assert box.get("/bench")["display"]["texts"]["advice"].endswith("% of the film for a negative")
+            box.post("/motors/stop")
+        advice, slide = at_rest(box)["display"]["texts"]["advice"], box.slide
+        told = re.fullmatch(r"Keep going: about (\d+) more standard fields, then \d screens? to review", advice)
+        assert 0 <= int(told[1]) - slide["plan"]["standard_fields"] < 10 and slide["advice"]["text"] == advice
 
 
 def test_a_lost_camera_ends_a_scan(tmp_path):

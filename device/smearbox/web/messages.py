@@ -182,6 +182,16 @@ def advice(assessment: Assessment) -> str:
 
 
 def _work_left(left: WorkLeft) -> str:
+    # A scan's pace is its board's, and no sweep's.
+    if services().station.motors:
+        return str(
+            ngettext(
+                "Keep going: about %(fields)s more standard fields, then %(num)d screen to review",
+                "Keep going: about %(fields)s more standard fields, then %(num)d screens to review",
+                left.screens,
+                fields=words.whole(10 * max(math.ceil(left.standard_fields / 10), 1)),
+            )
+        )
     minutes, fields = round(left.sweep_s / 60), 10 * math.ceil(left.fields / 10)
     film = (
         ngettext("about %(num)d more minute of sweeping", "about %(num)d more minutes of sweeping", minutes)

@@ -36,7 +36,7 @@ def texts(motors: MotorState, assessed: AssessedSlide) -> dict[str, str]:
     """The count page's changing words. A button with none is hidden."""
     if motors.task in _TASKS:
         at_work = {"scan": "", "stop": gettext("Stop"), "how": gettext(_TASKS[motors.task])}
-        # The plan tells what is left in minutes of sweeping.
+        # The plan's advice is for a hand, which must now keep off.
         if (advice := assessed.assessment.advice).left:
             at_work["advice"] = gettext("%(percent)d%% of the film for a negative", percent=int(100 * advice.progress))
         return at_work
