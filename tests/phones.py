@@ -49,6 +49,16 @@ def decide_screens(phone, shortcut):
     return screens
 
 
+@contextmanager
+def just_arrived(phone):
+    """The pages that load inside stay in their first moment, however slow this computer is."""
+    session = phone.context.new_cdp_session(phone)
+    session.send("Animation.enable")
+    session.send("Animation.setPlaybackRate", {"playbackRate": 0})
+    yield
+    session.send("Animation.setPlaybackRate", {"playbackRate": 1})
+
+
 def download(phone, name):
     with phone.expect_download() as saving:
         tap(phone, name)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from phones import figure, press, sees, serving, smearbox, tap
+from phones import figure, just_arrived, press, sees, serving, smearbox, tap
 from registers import enter, store_field
 from smearbox.exam.terms import REFERENCE_CELL, Film
 from smearbox.hardware.fakes import FakeCamera
@@ -99,6 +99,22 @@ def test_finish_leads_to_signing_from_a_page_that_has_lingered_and_stops_the_cou
             phone.go_back()
             tap(phone, "This slide is on the stage")
             sees(phone, "Count field")
+
+
+def test_a_slow_double_tap_on_start_answers_nothing_on_the_next_page(tmp_path, phone):
+    with running(tmp_path, serve=True) as box:
+        box.post(f"/slides/{box.start()['id']}/park")
+        phone.goto(box.url)
+        phone.get_by_role("button", name="Start thick film").tap(trial=True)
+        box.post("/bench/leave")
+        with just_arrived(phone):
+            with phone.expect_navigation():
+                tap(phone, "Start thick film")
+            for name in ("Review or sign it", "No, park it", "This slide is on the stage"):
+                phone.get_by_text(name).tap(force=True)
+        assert not box.slide["identified"]
+        tap(phone, "This slide is on the stage")
+        sees(phone, "Count field")
 
 
 def test_an_open_page_never_turns_into_another_patients(tmp_path, phone):

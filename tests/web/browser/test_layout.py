@@ -28,7 +28,9 @@ MISFITS = """() => {
     const spills = each.matches("button, .button, label, .figures div") && each.scrollWidth > each.clientWidth + 1;
     return width > 0 && (right > 360.5 || spills || (control && Math.min(width, height) < 44));
   };
-  const found = [...document.querySelectorAll("body *:not(svg *)")].filter(misfit).map((each) => each.outerHTML);
+  // A tile clips its enlarged pictures, so it is the tile that must fit.
+  const shown = "body *:not(svg *, .tile img)";
+  const found = [...document.querySelectorAll(shown)].filter(misfit).map((each) => each.outerHTML);
   return document.documentElement.scrollWidth > 360 ? ["the page", ...found] : found;
 }"""
 

@@ -1,9 +1,12 @@
 """The motors' controls, in Chromium on a small phone."""
 
+from dataclasses import replace
+
+import pytest
 from playwright.sync_api import expect
 
-from hands_free import Microscope, amid_a_scan, at_rest, motorised
-from phones import sees, tap
+from hands_free import ENDLESS, Microscope, amid_a_scan, at_rest, motorised
+from phones import just_arrived, sees, tap
 
 
 def test_a_scan_is_started_stopped_from_any_page_and_a_suspect_is_fetched(tmp_path, phone):
@@ -53,3 +56,25 @@ def test_a_tap_meant_for_stop_does_nothing_once_a_colleague_has_stopped_the_scan
         with phone.expect_response("**/undo"):
             tap(phone, "Undo")
         assert [url.rpartition("/")[2] for url in posted] == ["undo"]
+
+
+def test_a_review_amid_a_scan_is_clear_of_stop_and_magnifies_every_plane_alike(tmp_path, phone):
+    phone.set_viewport_size({"width": 360, "height": 640})
+    with motorised(tmp_path, Microscope(parasites_per_ul=8000), replace(ENDLESS, review_size=24), serve=True) as box:
+        slide = box.start()
+        with amid_a_scan(box, slide, fields=20), just_arrived(phone):
+            phone.goto(f"{box.url}/slides/1/review")
+            expect(phone.get_by_role("button", name="Further down")).to_be_visible()
+            stop, title = phone.locator("#stop-bar").bounding_box(), phone.locator("h1").bounding_box()
+            assert stop["y"] + stop["height"] <= title["y"]
+            # The scan goes on finding suspects, so the page states no total.
+            sees(phone, "The best suspects so far.")
+
+            tile = phone.locator(".tile").first
+            heights = [picture.bounding_box()["height"] for picture in tile.locator("img").all()]
+            assert heights == pytest.approx([tile.bounding_box()["height"] / 0.74] * 3, rel=0.01)
+
+            # Stop works where nothing else takes a tap yet.
+            phone.goto(box.url)
+            with phone.expect_response("**/stop"):
+                tap(phone, "Stop")

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
-from phones import decide_screens, judge, sees, tap
+from phones import decide_screens, judge, just_arrived, sees, tap
 from registers import enter, store_field
 from smearbox.exam.terms import Film
 from stations import running
@@ -111,15 +111,14 @@ def assert_above_the_dock(phone, selector):
 def test_a_gametocyte_is_marked_without_scrolling_and_the_review_goes_on(box, phone):
     phone.goto(f"{box.url}/fields/1")
     picture = phone.locator("#whole").bounding_box()
-    phone.touchscreen.tap(180, picture["y"] + 0.9 * picture["height"])
+    phone.locator("#whole").tap(position={"x": picture["width"] / 2, "y": 0.9 * picture["height"]})
     assert_above_the_dock(phone, "#closer")
-    # The second tap of a double tap lands on the next page, while its clock has hardly run.
-    phone.clock.install()
-    phone.clock.pause_at(datetime.now() + timedelta(minutes=1))
-    with phone.expect_navigation():
-        tap(phone, "Mark a gametocyte")
-    phone.get_by_role("button", name="Trophozoite").tap(force=True)
-    phone.clock.resume()
+    # The second tap of a double tap lands on the next page.
+    with just_arrived(phone):
+        with phone.expect_navigation():
+            tap(phone, "Mark a gametocyte")
+        expect(phone.get_by_role("button", name="Trophozoite")).to_be_enabled()
+        phone.get_by_role("button", name="Trophozoite").tap(force=True)
     expect(phone.get_by_role("button", name="✓ Gametocyte")).to_be_enabled()
     assert_above_the_dock(phone, "#chosen")
 

@@ -2,13 +2,11 @@
 
 import { pause, post } from "./api.js";
 
-// The second tap of a double tap comes sooner than this after a page, or a change on it, that the first one brought.
-const ARRIVING_MS = 700;
+// The second tap of a double tap comes sooner than this after a change on the page that the first one brought.
 const SETTLING_MS = 400;
 
 export const cards = [...document.querySelectorAll("[data-suspect]")];
 export const hasPicture = (card) => card.querySelector("img")?.naturalWidth > 0;
-const arrived = pause(ARRIVING_MS);
 // Taps are sent one after another, so that each knows what the last one did.
 let queue = Promise.resolve();
 export const inTurn = (task) => (queue = queue.then(task));
@@ -35,7 +33,7 @@ export async function decide(chosen, verdict, manner) {
 }
 
 async function enableVerdicts(place) {
-  await Promise.all([arrived, place.querySelector("img")?.decode().catch(() => {})]);
+  await place.querySelector("img")?.decode().catch(() => {});
   for (const button of place.querySelectorAll(".verdicts button")) button.disabled = false;
 }
 
@@ -57,6 +55,4 @@ for (const card of cards) {
   }
 }
 
-for (const button of document.querySelectorAll(".stages button, .tile")) {
-  arrived.then(() => (button.disabled = false));
-}
+for (const button of document.querySelectorAll(".stages button, .tile")) button.disabled = false;
