@@ -24,7 +24,7 @@ _TEACHING_SLIDES = f"""
           WHERE slide_id = slides.id AND verdict = 'confirmed')
       AND NOT (purpose = 'control' AND EXISTS (
           SELECT 1 FROM examinations AS again JOIN slides AS same ON same.examination_id = again.id
-          WHERE again.patient_code = examinations.patient_code AND again.id > examinations.id
+          WHERE again.canonical = examinations.canonical AND again.id > examinations.id
             AND again.result_id IS NOT NULL AND same.film = :film))
     ORDER BY slides.id DESC LIMIT {_MOST_SLIDES}"""
 
