@@ -11,13 +11,15 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from registers import enter, positive
 from smearbox.cli import main
 from smearbox.exam.terms import Film
+from smearbox.records.examinations import Purpose
 from smearbox.records.pictures import give_up_pictures
 from smearbox.vision.bundle import HEAD_FILE, load_bundle, shipped_path, unpack
 from smearbox.vision.learning import Examples, Failing, learn
 from smearbox.vision.second_look import SecondLook, logit
-from staff import Visitor, restore
+from staff import Visitor, add_account, restore
 from stations import UM_PER_PX, running, touring_camera, wait_for
 
 SHIPPED = load_bundle(shipped_path(Film.THICK))
@@ -275,19 +277,41 @@ def test_photos_and_imports_teach_their_own_source_alone(box, read, title):
     assert box.client.get(f"/api/models/thick.zip?sha256={learnt}").status_code == 404
 
 
+def as_control(code):
+    def read(box):
+        slide = box.start(code, purpose="control")
+        return box.press_until(slide, lambda now: now["counts"]["parasite"] >= 10)
+
+    return read
+
+
+def counts(box):
+    state = box.station.learning.state(Film.THICK, patience_s=30)
+    return state.parasites, state.look_alikes, any(source.checked_on for source in state.sources)
+
+
 def test_a_rounds_slide_shows_in_no_count_until_the_round_is_closed(box):
-    def by_round(box):
-        started = box.post("/examinations", patient_code="R-1", purpose="control", film="thick")
-        box.post(f"/slides/{started['slides'][0]['id']}/identify")
-        return box.press_until(started["slides"][0], lambda now: now["counts"]["parasite"] >= 10)
-
-    def counts():
-        state = box.station.learning.state(Film.THICK, patience_s=30)
-        return state.parasites, state.look_alikes, any(source.checked_on for source in state.sources)
-
     sheet = io.BytesIO(b"Slide,Result\nR-1,Positive\n"), "panel.csv"
     box.client.post("/administration/rounds", data={"name": "March", "sheet": sheet})
-    read_and_sign(box, by_round)
-    assert (counts(), box.start("P-2")["checked_on"]) == ((0, 0, False), 0)
+    read_and_sign(box, as_control("R-1"))
+    assert (counts(box), box.start("P-2")["checked_on"]) == ((0, 0, False), 0)
     box.client.post("/administration/rounds/1/close")
-    assert counts() == (5, 5, True)
+    assert counts(box) == (5, 5, True)
+
+
+def test_a_control_slide_shows_in_no_count_until_every_reader_has_read_it(box):
+    add_account(box.database, "Kofi")
+    add_account(box.database, "Ama", administrator=True)
+    box.client.post("/administration/controls", data={"code": "QC-1", "outcome": "positive"})
+    read_and_sign(box, as_control("QC-1"))
+    assert (counts(box), box.start("P-2")["checked_on"]) == ((0, 0, False), 0)
+    enter(box.database, "QC-1", positive(reader="Kofi"), purpose=Purpose.CONTROL)
+    box.station.learning.wake()
+    assert counts(box) == (5, 5, True)
+
+
+def test_a_control_slide_teaches_once_however_its_code_is_typed(box):
+    add_account(box.database, "Kofi")
+    for code in ("WEEK-1", "week 01"):
+        read_and_sign(box, as_control(code))
+        assert counts(box) == (5, 5, True)

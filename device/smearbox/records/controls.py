@@ -33,13 +33,6 @@ _READINGS = f"""
 _STILL_TO_READ = f"""(until_result IS NULL OR until_result = {_WITHDRAWN}
     AND id = (SELECT max(id) FROM control_slides AS later WHERE later.canonical = control_slides.canonical))"""
 
-_EXAMINATIONS = """
-    SELECT examinations.id FROM control_slides JOIN examinations USING (canonical) WHERE purpose = 'control'
-        AND NOT EXISTS (SELECT 1 FROM results WHERE examination_id = examinations.id AND id <= after_result)"""
-# The serial numbers of the readings whose round is not closed yet.
-IN_OPEN_ROUNDS = f"""{_EXAMINATIONS} AND control_slides.id IN (
-    SELECT id FROM control_slides WHERE {_STILL_TO_READ} AND (round_id IS NOT NULL OR until_result IS NOT NULL))"""
-
 
 @dataclass(frozen=True)
 class Round:
@@ -161,8 +154,21 @@ def unanswered_slides(connection: sqlite3.Connection, reader: str) -> dict[int, 
 
 def examinations_of(connection: sqlite3.Connection, slide_id: int) -> list[int]:
     """The serial numbers of a slide's readings, signed or not."""
-    rows = connection.execute(f"{_EXAMINATIONS} AND control_slides.id = ?", (slide_id,))
+    rows = connection.execute(
+        """SELECT examinations.id FROM control_slides JOIN examinations USING (canonical)
+           WHERE purpose = 'control' AND control_slides.id = ?
+               AND NOT EXISTS (SELECT 1 FROM results WHERE examination_id = examinations.id AND id <= after_result)""",
+        (slide_id,),
+    )
     return [serial for (serial,) in rows]
+
+
+def still_to_read_blind(connection: sqlite3.Connection) -> list[int]:
+    """The serial numbers of the readings of each slide whose answer some reader must not have yet."""
+    in_rounds = {slide_id for slide_id, in_round in unanswered_slides(connection, "").items() if in_round}
+    readers = connection.execute("SELECT name FROM readers WHERE active").fetchall()
+    slides = in_rounds.union(*(unanswered_slides(connection, name) for (name,) in readers))
+    return [serial for slide_id in slides for serial in examinations_of(connection, slide_id)]
 
 
 def note_answers_seen(connection: sqlite3.Connection, reader: str) -> bool:

@@ -1,11 +1,12 @@
 """What the box learns from, the heads that it has learnt, and the scores of the clinic's own parasites."""
 
+import json
 import sqlite3
 from dataclasses import asdict, dataclass, replace
 from typing import Self
 
 from smearbox.exam.terms import Film
-from smearbox.records.controls import IN_OPEN_ROUNDS
+from smearbox.records.controls import still_to_read_blind
 from smearbox.vision.detection import Box
 
 _MOST_SLIDES, _MOST_OWN_SCORES = 1000, 200
@@ -13,12 +14,13 @@ _MOST_SLIDES, _MOST_OWN_SCORES = 1000, 200
 _ON_SIGHT = "(manner = 'one-by-one' OR (manner = 'bulk' AND shown))"
 
 # The signed slides of real film whose decisions can be believed. A result that goes against its slide's decisions
-# puts them in doubt. A control is read again and again, and only its last reading is taken. A round's slides wait for
-# its close, since every count of what was learnt would tell the other readers which of them are positive.
+# puts them in doubt. A control is read again and again, and only its last reading is taken. It waits until nobody is
+# blind to it, since every count of what was learnt would tell the other readers whether it is positive.
 _TEACHING_SLIDES = f"""
     SELECT slides.id, slides.examination_id, set_up, unlearnt, base_sha256 FROM slides
     CROSS JOIN examinations ON examinations.id = slides.examination_id JOIN results ON results.id = result_id
-    WHERE slides.film = :film AND NOT simulated AND outcome != 'invalid' AND examinations.id NOT IN ({IN_OPEN_ROUNDS})
+    WHERE slides.film = :film AND NOT simulated AND outcome != 'invalid'
+      AND examinations.id NOT IN (SELECT value FROM json_each(:blind))
       AND (outcome != 'negative') = EXISTS (
           SELECT 1 FROM signed_decisions JOIN suspects ON suspects.id = suspect_id
           WHERE slide_id = slides.id AND verdict = 'confirmed')
@@ -75,7 +77,7 @@ class LearntHead:
 
 def teaching_slides(connection: sqlite3.Connection, film: Film) -> list[TeachingSlide]:
     """The slides of this film to learn from, newest first."""
-    rows = connection.execute(_TEACHING_SLIDES, {"film": film})
+    rows = connection.execute(_TEACHING_SLIDES, _teaching(connection, film))
     return [TeachingSlide(row["id"], row["set_up"]) for row in rows if not row["unlearnt"]]
 
 
@@ -83,7 +85,7 @@ def teaching_set_ups(connection: sqlite3.Connection, film: Film) -> dict[str, in
     """The set-ups that have had a slide of this film to learn from, with the serial of the last one, newest first."""
     query = f"""SELECT set_up, max(examination_id) FROM ({_TEACHING_SLIDES}) WHERE set_up NOT NULL
                 GROUP BY set_up ORDER BY max(id) DESC"""
-    return dict(map(tuple, connection.execute(query, {"film": film})))
+    return dict(map(tuple, connection.execute(query, _teaching(connection, film))))
 
 
 def examples_of(connection: sqlite3.Connection, slide_id: int, base_sha256: str) -> list[StoredExample]:
@@ -111,7 +113,7 @@ def own_scores(connection: sqlite3.Connection, film: Film, base_sha256: str, set
             WHERE base_sha256 = :base AND set_up = :set_up AND verdict = 'confirmed' AND {_ON_SIGHT}
               AND iif(marked, missed_score IS NOT NULL, in_sample OR near_miss) AND stage IS NOT 'gametocyte'
             LIMIT {_MOST_OWN_SCORES}""",
-        {"film": film, "base": base_sha256, "set_up": set_up},
+        _teaching(connection, film) | {"base": base_sha256, "set_up": set_up},
     )
     return sorted(score for (score,) in rows)
 
@@ -150,3 +152,8 @@ def is_learning_on(connection: sqlite3.Connection, film: Film) -> bool:
 def switch_learning(connection: sqlite3.Connection, film: Film, *, on: bool) -> None:
     off = "INSERT OR IGNORE INTO learning_off VALUES (?)"
     connection.execute("DELETE FROM learning_off WHERE film = ?" if on else off, (film,))
+
+
+def _teaching(connection: sqlite3.Connection, film: Film) -> dict[str, str]:
+    """The parameters of `_TEACHING_SLIDES`."""
+    return {"film": film, "blind": json.dumps(still_to_read_blind(connection))}
