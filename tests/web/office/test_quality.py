@@ -12,7 +12,7 @@ from smearbox.records.blinding import RECORD_KINDS
 from smearbox.records.examinations import Purpose
 from smearbox.records.totals import Month
 from staff import every_route, restore, signed_in
-from stations import wait_for
+from stations import running, wait_for
 
 SAMPLE, DRAW = "/quality?month=2026-03", "/quality/draw?month=2026-03"
 PANEL = "Slide;Result;Species;Density\nA;Negative;;\nB;Positive;Pf + Po;31 400\n"
@@ -293,3 +293,22 @@ def test_a_restore_makes_nobody_blind_again(box, ama, kofi, drawn_first):
         enter(box.database, code, positive(reader="Kofi"), purpose=Purpose.CONTROL)
     ama.post("/administration/rounds/1/close")
     assert detection(box, "Kofi") is None
+
+
+def test_a_spare_unblinds_nobody_to_another_patient_of_the_same_serial_number(box, ama, tmp_path):
+    with running(tmp_path / "spare", demo=False) as spare:
+        restore(esi := signed_in(spare, "Esi"), ama.post(BACKUP).data)
+        assert enter(spare.database, "FATIMA", negative("Kofi")) == enter(box.database, "GRACE", positive())
+        ama.post(DRAW)
+        restore(esi, ama.post(BACKUP).data)
+        assert signed_in(spare, "Kofi", administrator=False).get("/examinations/1").status_code == 403
+
+
+def test_a_spares_backup_makes_nobody_blind_again_on_the_first_box(box, ama, kofi, tmp_path):
+    enter(box.database, "P-1", negative())
+    kofi.post(DRAW)
+    with running(tmp_path / "spare", demo=False) as spare:
+        restore(on_spare := signed_in(spare), ama.post(BACKUP).data)
+        kofi.post("/quality/second-reads/1", outcome="positive")
+        restore(ama, on_spare.post(BACKUP).data)
+    assert "✗ Disagree" in ama.get(SAMPLE).text

@@ -11,23 +11,33 @@ from smearbox.records.controls import close_round
 
 _SAME_EXAMINATION = """SELECT 1 FROM main.examinations AS theirs WHERE theirs.id = ours.id AND (
     theirs.box = ours.box OR (theirs.patient_code, theirs.examined_at) IS (ours.patient_code, ours.examined_at))"""
-_KEPT_SECOND_READS = f"""SELECT * FROM live.second_reads WHERE result_id IN (
-    SELECT id FROM main.results JOIN live.results USING (id, examination_id, reader, signed_at))
-    AND examination_id IN (SELECT id FROM live.examinations AS ours WHERE EXISTS ({_SAME_EXAMINATION}))"""
-_DETAILS = "id, patient_code, age_years, sex, purpose, white_cells_per_ul, red_cells_per_ul, result_id"
+_IN_BOTH = f"SELECT id FROM live.examinations AS ours WHERE EXISTS ({_SAME_EXAMINATION})"
+_KEPT_SECOND_READS = f"""SELECT * FROM live.second_reads WHERE examination_id IN ({_IN_BOTH}) AND result_id IN (
+    SELECT id FROM main.results JOIN live.results USING (id, examination_id, reader, signed_at))"""
+_DETAILS = "id, patient_code, age_years, sex, purpose, white_cells_per_ul, red_cells_per_ul"
+_SIGNATURE = "id, examination_id, outcome, reader, signed_at, corrected_at"
 _OPINIONS = """SELECT key, expert, calls, species, note
     FROM {0}.opinions JOIN {0}.opinion_requests ON opinion_requests.id = request_id"""
+# Two boxes give out the same ids, and a restore may have moved them. So each slide's first field gives the `shift`.
 _WORKED_ON_SINCE = f"""
+    WITH twins AS MATERIALIZED (
+        SELECT examination_id, ours.id AS our_slide, theirs.id AS their_slide,
+            (SELECT min(id) FROM main.fields WHERE slide_id = theirs.id)
+            - (SELECT min(id) FROM live.fields WHERE slide_id = ours.id) AS shift
+        FROM live.slides AS ours LEFT JOIN main.slides AS theirs USING (examination_id, film))
     SELECT id FROM (SELECT {_DETAILS} FROM live.examinations EXCEPT SELECT {_DETAILS} FROM main.examinations)
     UNION
-    SELECT examination_id FROM live.slides JOIN live.fields AS ours ON slide_id = slides.id
-    WHERE NOT EXISTS (SELECT 1 FROM main.fields AS theirs WHERE theirs.id = ours.id)
+    SELECT examination_id FROM (SELECT {_SIGNATURE} FROM live.results EXCEPT SELECT {_SIGNATURE} FROM main.results)
     UNION
-    SELECT examination_id FROM live.suspects AS ours
-    CROSS JOIN live.fields ON fields.id = field_id CROSS JOIN live.slides ON slides.id = slide_id
+    SELECT examination_id FROM twins CROSS JOIN live.fields AS ours ON slide_id = our_slide WHERE NOT EXISTS (
+        SELECT 1 FROM main.fields AS theirs
+        WHERE theirs.id = ours.id + shift AND (theirs.slide_id, theirs.cues) = (their_slide, ours.cues))
+    UNION
+    SELECT examination_id FROM twins
+    CROSS JOIN live.fields ON slide_id = our_slide CROSS JOIN live.suspects AS ours ON field_id = fields.id
     WHERE verdict IS NOT NULL AND NOT EXISTS (
-        SELECT 1 FROM main.suspects AS theirs
-        WHERE theirs.id = ours.id AND (theirs.verdict, theirs.stage) IS (ours.verdict, ours.stage))
+        SELECT 1 FROM main.suspects AS theirs WHERE theirs.field_id = ours.field_id + shift
+            AND (theirs.x, theirs.y, theirs.verdict, theirs.stage) IS (ours.x, ours.y, ours.verdict, ours.stage))
     UNION
     SELECT examination_id FROM live.slides JOIN (
         SELECT slide_id FROM live.opinion_requests WHERE key NOT IN (SELECT key FROM main.opinion_requests)
@@ -86,16 +96,15 @@ def keep_readers(both: sqlite3.Connection, restorer: str) -> None:
 
 def keep_what_was_seen(both: sqlite3.Connection) -> None:
     """Nobody becomes blind again: samples and second reads stay, and so does who has seen a result or an answer."""
-    keeper = "SELECT identity FROM main.boxes ORDER BY position DESC LIMIT 1"
-    # Ids name the same things only in a register that is, or came from, the backup's.
-    if not both.execute(f"SELECT 1 FROM live.boxes WHERE identity = ({keeper})").fetchone():
+    # Ids can name the same things only where one register came from the other, or both from a third.
+    if not both.execute("SELECT 1 FROM live.boxes JOIN main.boxes USING (identity)").fetchone():
         return
     both.execute(
         f"""REPLACE INTO main.second_reads {_KEPT_SECOND_READS}
             AND examination_id NOT IN (SELECT examination_id FROM main.second_reads WHERE reader IS NOT NULL)"""
     )
     both.execute(
-        """INSERT OR IGNORE INTO main.unblinded_readers SELECT * FROM (
+        f"""INSERT OR IGNORE INTO main.unblinded_readers SELECT * FROM (
                SELECT examination_id, reader FROM live.unblinded_readers
                UNION SELECT examination_id, reader FROM live.second_reads
                UNION SELECT examination_id, reader FROM live.results
@@ -104,7 +113,8 @@ def keep_what_was_seen(both: sqlite3.Connection) -> None:
                    JOIN live.opinions ON request_id = opinion_requests.id
                UNION SELECT examination_id, reader FROM live.slides
                    JOIN live.fields ON slide_id = slides.id JOIN live.suspects ON field_id = fields.id)
-           WHERE reader IS NOT NULL AND examination_id IN (SELECT examination_id FROM main.second_reads)"""
+           WHERE reader IS NOT NULL AND examination_id IN (SELECT examination_id FROM main.second_reads)
+               AND examination_id IN ({_IN_BOTH})"""
     )
     last_result = "(SELECT coalesce(max(id), 0) FROM main.results)"
     both.execute(
