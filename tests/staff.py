@@ -17,13 +17,15 @@ class Visitor:
         self.get("/first-use")
 
     def get(self, path, **options):
-        response = self.client.get(path, headers={"Accept": "text/html"}, **options)
+        return self._seen(self.client.get(path, headers={"Accept": "text/html"}, **options))
+
+    def _seen(self, response):
         if response.mimetype == "text/html" and (found := re.search(r'csrf-token" content="(.+?)"', response.text)):
             self.token = found[1]
         return response
 
     def post(self, path, **form):
-        return self.client.post(path, data={"csrf_token": self.token, **form}, follow_redirects=True)
+        return self._seen(self.client.post(path, data={"csrf_token": self.token, **form}, follow_redirects=True))
 
     def sign_in(self, name, pin=PIN):
         return self.post("/sign-in", name=name, pin=pin)

@@ -10,7 +10,7 @@ from smearbox.station.office.button_proofs import PRESSES_NEEDED
 from smearbox.station.refusals import Refusal, RefusedError
 from smearbox.translations import N_
 from smearbox.web import messages
-from smearbox.web.security import public, wants_json
+from smearbox.web.security import expire_open_pages, expires_pages, public, wants_json
 from smearbox.web.services import services
 
 blueprint = Blueprint("faults", __name__)
@@ -34,6 +34,7 @@ def health() -> ResponseReturnValue:
 
 @blueprint.route("/damaged", methods=["GET", "POST"])
 @public
+@expires_pages
 def damaged() -> ResponseReturnValue:
     """Nobody can sign in to a damaged register, so setting it aside takes the box in hand."""
     station = services().station
@@ -44,6 +45,7 @@ def damaged() -> ResponseReturnValue:
     elif station.physical_presses - session.get("presses_before", station.physical_presses) >= PRESSES_NEEDED:
         with station.paused():
             kept = station.storage.set_aside_damaged()
+        expire_open_pages()
         del session["presses_before"]
         flash(gettext("The damaged register is kept as %(name)s. Restore your latest backup.", name=kept.name), "warn")
         return redirect(url_for("bench.home"))

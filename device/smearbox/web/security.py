@@ -17,8 +17,9 @@ from flask import Flask, Request, Response, abort, current_app, g, redirect, req
 from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext
-from flask_wtf.csrf import CSRFError, CSRFProtect
+from flask_wtf.csrf import CSRFError, CSRFProtect, validate_csrf
 from itsdangerous import BadData
+from wtforms import ValidationError
 
 from smearbox.records.accounts import Reader
 from smearbox.records.durable import write_durably
@@ -29,6 +30,7 @@ from smearbox.web.services import Services, services
 _View = TypeVar("_View", bound=Callable[..., Any])
 
 _SECRET_BYTES = 32
+_FORM_SECRET = "form-secret"
 _DEMO_READER = Reader("Demo", administrator=True)
 _SAFE_METHODS = {"GET", "HEAD", "OPTIONS"}
 _HEADERS = {
@@ -47,6 +49,7 @@ class Policy:
     public: bool = False
     administrator: bool = False
     issues_tokens: bool = False
+    expires_pages: bool = False
     upload_bytes: int = 2**20
 
 
@@ -62,6 +65,11 @@ def public(view: _View) -> _View:
 def issues_tokens(view: _View) -> _View:
     """Mark a view at which a script signs in. It reads and sets no cookie, so it needs no CSRF token."""
     return _mark(view, public=True, issues_tokens=True)
+
+
+def expires_pages(view: _View) -> _View:
+    """Mark a view that calls `expire_open_pages`, so that a second tap on its own page still reaches it."""
+    return _mark(view, expires_pages=True)
 
 
 def administrator(view: _View) -> _View:
@@ -94,6 +102,12 @@ def audit(action: str, detail: str = "") -> None:
     services().station.staff.audit(current_reader().name, action, detail)
 
 
+def expire_open_pages() -> None:
+    """Refuse all that the pages sent so far may ask. In another register, their serial numbers name other patients."""
+    config, secret = current_app.config, _new_secret(services().data_dir / _FORM_SECRET)
+    config.update(EXPIRED_CSRF_KEY=config["WTF_CSRF_SECRET_KEY"], WTF_CSRF_SECRET_KEY=secret)
+
+
 def wants_json() -> bool:
     """Whether a script is asking, which cannot read a refusal from a page."""
     return request.path.startswith("/api/") or request.accept_mimetypes.best == "application/json"
@@ -109,6 +123,7 @@ def install(app: Flask, box: Services, host_names: Collection[str]) -> None:
         # The guard calls CSRFProtect, once it knows who is asking. A time limit would lean on the wall clock.
         WTF_CSRF_ENABLED=False,
         WTF_CSRF_TIME_LIMIT=None,
+        WTF_CSRF_SECRET_KEY=_box_secret(box.data_dir / _FORM_SECRET),
     )
     CSRFProtect(app)
     app.context_processor(lambda: {"reader": g.get("reader"), "demo": box.demo})
@@ -187,6 +202,10 @@ def _comes_from_our_page(policy: Policy) -> bool:
     # A browser always names the origin of a POST, and the others here carry no cookie that could be borrowed.
     if services().demo or policy.issues_tokens or (g.reader and _bearer_token()):
         return True
+    if policy.expires_pages:
+        with suppress(ValidationError):
+            validate_csrf(request.form.get("csrf_token"), current_app.config.get("EXPIRED_CSRF_KEY"))
+            return True
     try:
         current_app.extensions["csrf"].protect()
     except CSRFError:
@@ -215,10 +234,14 @@ class _UndatedCookies(SecureCookieSessionInterface):
 
 
 def _box_secret(path: Path) -> bytes:
-    """The cookies' key, kept so that a form that was open through a power cut still works. No backup holds it."""
+    """A key that is kept so that a form that was open through a power cut still works. No backup holds it."""
     with suppress(OSError):
         if len(kept := path.read_bytes()) == _SECRET_BYTES:
             return kept
+    return _new_secret(path)
+
+
+def _new_secret(path: Path) -> bytes:
     secret = secrets.token_bytes(_SECRET_BYTES)
     with suppress(OSError):
         write_durably(path, secret)

@@ -1,7 +1,7 @@
 import re
 import socket
 import threading
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import datetime, timedelta
 from http.client import HTTPConnection
 
@@ -83,7 +83,8 @@ def test_a_result_signed_while_the_question_is_open_has_it_asked_again(box, ama)
     enter(box.database, "MEANWHILE", positive())
     again = confirm(ama, preview)
     assert ("Nothing was restored" in again.text, "MEANWHILE" in again.text) == (True, True)
-    assert ["The backup is restored" in confirm(ama, again).text for _tap in range(2)] == [True, True]
+    taps = [ama.post(f"{PAGE}/confirm", **hidden_fields(again)) for _tap in range(2)]
+    assert ["The backup is restored" in page.text for page in taps] == [True, True]
     assert trail(box).count(("Ama", "Backup restored")) == 1
 
 
@@ -254,6 +255,32 @@ def test_a_page_left_open_never_reaches_a_patient_of_another_boxs_backup(tmp_pat
             assert not connection.execute("PRAGMA foreign_key_check").fetchall()
 
 
+@pytest.mark.parametrize("power_cut", [False, True])
+def test_a_page_left_open_changes_no_other_patient_with_the_same_serial_number(box, ama, tmp_path, power_cut):
+    enter(box.database, "GRACE")
+    with ExitStack() as daemon:
+        ours = daemon.enter_context(running(tmp_path / "ours", demo=False))
+        enter(ours.database, "FATIMA")
+        esi = signed_in(ours, "Esi")
+        left_open = hidden_fields(esi.get("/examinations/1/patient"))
+        restore(esi, ama.post(FULL).data)
+        if power_cut:
+            daemon.close()
+            ours, cookie = (
+                daemon.enter_context(running(tmp_path / "ours", demo=False)),
+                esi.client.get_cookie("smearbox"),
+            )
+            esi.client = ours.app.test_client()
+            esi.client.set_cookie("smearbox", cookie.value)
+            esi.get("/sign-in")
+            esi.sign_in("Esi")
+        details = {"patient_code": "FATIMA", "purpose": "diagnosis", "age_years": 4}
+        for path in ("/examinations/1/patient", "/api/examinations/1/discard"):
+            assert "out of date" in esi.post(path, **left_open, **details).text
+        assert contents(tmp_path / "ours") == contents(tmp_path / "box")
+        assert esi.post("/examinations/1/patient", **details).status_code == 200
+
+
 def test_a_slide_begun_after_a_damaged_register_has_no_lost_slides_id(tmp_path):
     with running(tmp_path) as box:
         backup, lost = box.client.post(FULL).data, box.start("FATIMA")
@@ -261,3 +288,27 @@ def test_a_slide_begun_after_a_damaged_register_has_no_lost_slides_id(tmp_path):
             box.station.storage.set_aside_damaged()
         restore(Visitor(box), backup)
         assert box.start("GRACE")["id"] != lost["id"]
+
+
+def test_a_backup_that_is_restored_again_on_a_spare_names_only_what_was_counted_since(box, ama, spare):
+    for each, code in ((box, "SAME"), (box, "COUNTED"), (spare, "OWN")):
+        store_field(each.database, each.pictures, enter(each.database, code), "confirmed")
+    backup, esi = ama.post(FULL).data, signed_in(spare, "Esi")
+    restore(esi, backup)
+    assert "No examination will leave" in upload_backup(esi, backup).text
+
+
+def test_fields_that_both_boxes_counted_since_are_not_taken_for_the_same(box, ama, spare):
+    store_field(box.database, box.pictures, enter(box.database, "P-1"))
+    restore(esi := signed_in(spare, "Esi"), ama.post(FULL).data)
+    store_field(spare.database, spare.pictures, 1)
+    store_field(box.database, box.pictures, enter(box.database, "P-2"))
+    assert re.search("1 examination will lose .*: P-1", text_of(upload_backup(esi, ama.post(FULL).data)))
+
+
+def test_results_that_both_boxes_signed_since_are_not_taken_for_the_same(box, ama, spare):
+    serial = enter(box.database, "P-1")
+    restore(esi := signed_in(spare, "Esi"), ama.post(FULL).data)
+    amend(spare.database, serial, positive())
+    amend(box.database, serial, negative())
+    assert re.search("1 examination will lose .*: P-1", text_of(upload_backup(esi, ama.post(FULL).data)))

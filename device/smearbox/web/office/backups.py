@@ -9,7 +9,7 @@ from smearbox.records.faults import StorageFault
 from smearbox.records.pieces import Piece
 from smearbox.web.office.reports import download
 from smearbox.web.pieces import receive_piece
-from smearbox.web.security import administrator, current_reader, upload_limit
+from smearbox.web.security import administrator, current_reader, expire_open_pages, expires_pages, upload_limit
 from smearbox.web.services import services
 
 blueprint = Blueprint("backups", __name__, url_prefix="/administration/backup")
@@ -68,10 +68,12 @@ def preview() -> ResponseReturnValue:
 
 @blueprint.post("/confirm")
 @administrator
+@expires_pages
 def restore() -> ResponseReturnValue:
     if not services().station.backups.restore(request.form.get("key", ""), by=current_reader().name):
         flash(gettext("Nothing was restored, because the register or the upload changed meanwhile."), "warn")
         return redirect(url_for(".preview"))
+    expire_open_pages()
     flash(gettext("The backup is restored."), "good")
     return redirect(url_for("register.search"))
 
