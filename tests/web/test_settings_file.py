@@ -74,6 +74,11 @@ def test_a_file_changes_the_register_at_once_and_the_wifi_at_the_next_start(card
     assert card.hotspot_configuration.read_text() == hostapd_configuration(AWACH)
 
 
+def test_the_page_says_when_the_motors_change(card):
+    with started(card) as box:
+        assert "motors change when the box next starts" in upload(box, b"motors = grbl:/dev/ttyUSB0").text
+
+
 def test_a_box_finds_its_row_of_the_sheet_and_a_mistake_changes_nothing(card):
     with started(card) as box:
         before = stored(box)

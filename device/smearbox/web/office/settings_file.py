@@ -43,12 +43,19 @@ def _tell(taken: TakenSettings) -> None:
     if not taken.settings.machine_settings():
         return
     if not (box := services().box):
-        flash(gettext("This computer is not a box, so its Wi-Fi, time zone and language stay as they are."), "warn")
+        flash(
+            gettext("This computer is not a box, so its Wi-Fi, time zone, language and motors stay as they are."),
+            "warn",
+        )
     elif taken.failure:
-        flash(gettext("The Wi-Fi, time zone and language were not changed.") + " " + gettext(str(taken.failure)), "bad")
+        flash(
+            gettext("The Wi-Fi, time zone, language and motors were not changed.") + " " + gettext(str(taken.failure)),
+            "bad",
+        )
     else:
         message = gettext(
-            "The Wi-Fi, time zone and language change when the box next starts. Its Wi-Fi is then called “%(name)s”.",
+            "The Wi-Fi, time zone, language and motors change when the box next starts. "
+            "Its Wi-Fi is then called “%(name)s”.",
             name=taken.settings.name or box.settings.name,
         )
         flash(message, "warn")
