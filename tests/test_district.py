@@ -96,6 +96,7 @@ def test_three_clinics_from_the_sheet_to_the_districts_report(tmp_path):
     with clinic(tmp_path, "Keta", {"Yaw": RIGHT}) as (box, yaw):
         sign(yaw, "SECRET-1", (PF, 50), age_years=2, sex="male")
         yaw.post("/administration/backup/download")
+        yaw.post("/administration/backup/kept")
         save(yaw, "2026-03", files / "keta.json")
 
     with clinic(tmp_path, "Hohoe", {"Esi": POOR}) as (box, esi):
@@ -119,6 +120,7 @@ def test_three_clinics_from_the_sheet_to_the_districts_report(tmp_path):
         save(ama, "2026-04", files / "z, the first try.json")
         sign(ama, "", None, serial=deposit, amendment="Deposit")
         ama.post("/administration/backup/download")
+        ama.post("/administration/backup/kept")
         save(ama, "2026-04", files / "a, sent again.json")
 
     assert not any(b"SECRET" in path.read_bytes() for path in files.iterdir())

@@ -105,8 +105,8 @@ def daemon(
 
 
 def server_for(app: Flask, listener: socket.socket) -> BaseWSGIServer | MultiSocketServer:
-    # A backup is recorded when its last piece is handed over. Left alone, waitress and Linux would take 20 MB ahead
-    # of the phone.
+    # A backup counts as sent when its last piece is handed over. Left alone, waitress and Linux would take 20 MB
+    # ahead of the phone.
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
     return create_server(
         app,

@@ -18,6 +18,7 @@ from stations import running
 
 PAGE = "/administration/backup"
 FULL, SMALL = f"{PAGE}/download", f"{PAGE}/download?pictures=few"
+KEPT = f"{PAGE}/kept"
 
 
 @pytest.fixture
@@ -144,15 +145,22 @@ def test_a_backups_name_says_its_box_its_day_and_its_kind(ama):
         assert re.search(rf"=smearbox-SB-\w{{10}}-2026-03-09-{kind}\.tar\.gz$", disposition)
 
 
-def test_only_a_backup_that_was_sent_to_its_end_counts_as_the_last(box, ama):
+def test_a_backup_counts_once_it_was_sent_to_its_end_and_the_phone_has_it(box, ama):
     def last():
         with box.database.read() as connection:
             return last_backup_at(connection)
 
-    ama.client.post(FULL, data={"csrf_token": ama.token}, buffered=False).close()
-    assert last() is None
     assert ama.post(FULL).data
-    assert last() == datetime(2026, 3, 9, 8, 30)
+    assert last() is None
+    box.clock.advance(timedelta(hours=2))
+    ama.sign_in("Ama")
+    assert "Save a backup first" in ama.post(KEPT).text
+    assert ama.post(FULL).data
+    ama.client.post(FULL, data={"csrf_token": ama.token}, buffered=False).close()
+    assert ("Save a backup first" in ama.post(KEPT).text, last()) == (True, None)
+    assert ama.post(FULL).data
+    assert ["The backup is recorded" in ama.post(KEPT).text for _tap in range(2)] == [True, True]
+    assert (last(), trail(box).count(("Ama", "Backup taken"))) == (datetime(2026, 3, 9, 10, 30), 1)
 
 
 def test_a_download_that_breaks_off_near_its_end_is_no_backup(tmp_path, monkeypatch):
@@ -163,7 +171,7 @@ def test_a_download_that_breaks_off_near_its_end_is_no_backup(tmp_path, monkeypa
         size = sum(box.pictures.path(name).stat().st_size for name in box.pictures.names())
         ended, answer = threading.Semaphore(0), box.app.wsgi_app
         monkeypatch.setattr(box.app, "wsgi_app", lambda *request: ClosingIterator(answer(*request), ended.release))
-        for wanted, taken in ((size - 2**20, 0), (2 * size, 1)):
+        for wanted, kept, taken in ((size - 2**20, True, 0), (size - 2**14, False, 0), (2 * size, True, 1)):
             with closing(HTTPConnection(box.url.removeprefix("http://"))) as phone:
                 phone.connect()
                 phone.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**16)
@@ -171,6 +179,9 @@ def test_a_download_that_breaks_off_near_its_end_is_no_backup(tmp_path, monkeypa
                 with phone.getresponse() as download:
                     download.read(wanted)
             assert ended.acquire(timeout=60)
+            if kept:
+                box.client.post(KEPT)
+                assert ended.acquire(timeout=60)
             assert trail(box).count(("Demo", "Backup taken")) == taken
 
 
@@ -223,6 +234,8 @@ def test_a_phone_saves_a_backup_of_over_20_mb_and_restores_it(tmp_path, phone):
         with phone.expect_download() as saving:
             phone.get_by_text("Save a full backup").click()
         backup = saving.value.path()
+        phone.get_by_role("button", name="The phone has the file").click()
+        phone.get_by_text("The backup is recorded").wait_for()
     assert backup.stat().st_size > 20 * 2**20 > 2 * PIECE_BYTES
     with running(tmp_path / "new", serve=True, demo=False) as new:
         add_account(new.database, "Ama", administrator=True)

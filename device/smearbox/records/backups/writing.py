@@ -18,7 +18,7 @@ from smearbox.translations import N_
 
 FORMAT = 1
 MANIFEST = "smearbox-backup.json"
-# In the audit trail, of a backup that was sent to its end.
+# In the audit trail, of a backup that an administrator has on their phone.
 BACKUP_TAKEN = N_("Backup taken")
 
 _PART_BYTES = 2**19
@@ -50,7 +50,7 @@ def missing_pictures(connection: sqlite3.Connection, pictures: Pictures) -> int:
 
 
 def last_backup_at(connection: sqlite3.Connection) -> datetime | None:
-    """The local time of the latest backup that was sent to its end, if one is known."""
+    """The local time of the latest backup that was taken, if one is known."""
     (at,) = connection.execute("SELECT max(at) FROM audit WHERE action = ?", (BACKUP_TAKEN,)).fetchone()
     return datetime.fromisoformat(at) if at else None
 

@@ -23,6 +23,8 @@ from smearbox.station.refusals import found
 from smearbox.station.storage import StorageWatch
 from smearbox.translations import N_
 
+_KEPT_WITHIN_S = 3600
+
 
 @dataclass(frozen=True)
 class BackupFile:
@@ -30,6 +32,13 @@ class BackupFile:
 
     name: str
     content: Iterator[bytes]
+
+
+@dataclass
+class _SentBackup:
+    name: str
+    at_s: float
+    recorded: bool = False
 
 
 class Backups:
@@ -51,6 +60,7 @@ class Backups:
         self._one_at_a_time = threading.Lock()
         self._restored_key: str | None = None
         self._unreadable_pictures = 0
+        self._sent: _SentBackup | None = None
 
     def missing_pictures(self) -> int:
         """How many pictures a full backup would lack: those that are gone, or that the last one could not read."""
@@ -69,6 +79,7 @@ class Backups:
         name = "-".join(str(part) for part in parts if part) + ".tar.gz"
         self._unblind(by)
         self._staff.audit(by, N_("Backup started"), name)
+        self._sent = None
 
         def content() -> Iterator[bytes]:
             missing: list[str] = []
@@ -78,9 +89,22 @@ class Backups:
             self._unreadable_pictures = len(missing) if full else max(len(missing), self._unreadable_pictures)
             if missing:
                 self._staff.audit(by, N_("Pictures missing from a backup"), str(len(missing)))
-            self._staff.audit(by, BACKUP_TAKEN, name)
+            self._sent = _SentBackup(name, self._clock.elapsed_s())
 
         return BackupFile(name, content())
+
+    def note_kept(self, *, by: str) -> bool:
+        """Record the backup that was just sent to its end, or return False if none was.
+
+        It takes a person's word, since the box cannot see whether the last bytes arrived, or the phone kept the file.
+        """
+        sent = self._sent
+        if sent is None or self._clock.elapsed_s() - sent.at_s > _KEPT_WITHIN_S:
+            return False
+        if not sent.recorded:
+            sent.recorded = True
+            self._staff.audit(by, BACKUP_TAKEN, sent.name)
+        return True
 
     def receive(self, piece: Piece) -> int:
         """Take a piece of a backup, and say how many bytes are here. The piece at offset 0 starts an upload afresh."""

@@ -31,6 +31,16 @@ def save() -> ResponseReturnValue:
     return download(backup.content, backup.name, "application/gzip")
 
 
+@blueprint.post("/kept")
+@administrator
+def note_kept() -> ResponseReturnValue:
+    if services().station.backups.note_kept(by=current_reader().name):
+        flash(gettext("The backup is recorded."), "good")
+    else:
+        flash(gettext("Save a backup first, and wait until its download is complete."), "bad")
+    return redirect(url_for(".overview"))
+
+
 @blueprint.put("/pieces")
 @administrator
 @upload_limit(PIECE_BYTES)
