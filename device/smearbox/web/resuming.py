@@ -100,6 +100,10 @@ def keep_unsaved_form(*, answers: MultiDict[str, str] | None) -> None:
         _unsaved_forms().add(_UnsavedForm(reader, current_page(), answers, services().clock.elapsed_s()))
 
 
+def forget_unsaved_forms() -> None:
+    current_app.extensions["unsaved_forms"] = _UnsavedForms()
+
+
 def page_after_sign_in(reader: str) -> str:
     """The reader's unsaved form, or else the page that was asked for. Nobody is led on as if a form was saved."""
     former, session["last_reader"] = session.get("last_reader"), reader

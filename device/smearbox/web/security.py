@@ -106,6 +106,7 @@ def expire_open_pages() -> None:
     """Refuse all that the pages sent so far may ask. In another register, their serial numbers name other patients."""
     config, secret = current_app.config, _new_secret(services().data_dir / _FORM_SECRET)
     config.update(EXPIRED_CSRF_KEY=config["WTF_CSRF_SECRET_KEY"], WTF_CSRF_SECRET_KEY=secret)
+    resuming.forget_unsaved_forms()
 
 
 def wants_json() -> bool:

@@ -294,6 +294,17 @@ def test_a_page_left_open_changes_no_other_patient_with_the_same_serial_number(b
         assert esi.post("/examinations/1/patient", **details).status_code == 200
 
 
+def test_an_unsaved_form_is_not_offered_for_another_patient_with_the_same_serial_number(box, ama, spare):
+    enter(box.database, "GRACE"), enter(spare.database, "FATIMA")
+    kofi = signed_in(spare, "Kofi")
+    spare.clock.advance(timedelta(hours=3))
+    kofi.post("/examinations/1/patient", patient_code="FATIMA", purpose="diagnosis", age_years=47)
+    restore(signed_in(spare, "Esi"), ama.post(FULL).data)
+    kofi.get("/sign-in")
+    page = kofi.sign_in("Kofi").text
+    assert ('value="47"' in page, "was not saved" in page) == (False, True)
+
+
 def test_a_slide_begun_after_a_damaged_register_has_no_lost_slides_id(tmp_path):
     with running(tmp_path) as box:
         backup, lost = box.client.post(FULL).data, box.start("FATIMA")
