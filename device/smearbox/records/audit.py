@@ -7,7 +7,7 @@ from datetime import datetime
 
 from smearbox.records.blinding import hidden_from
 from smearbox.records.database import Database
-from smearbox.records.examinations import local_time
+from smearbox.records.examinations import local_time, stored_time
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,4 @@ def latest_events(database: Database, *, limit: int, offset: int = 0, reader: st
                ORDER BY id DESC LIMIT ? OFFSET ?""",
             (json.dumps(list(map(str, hidden_from(connection, reader)))), limit, offset),
         )
-        return [
-            Event(row["at"] and datetime.fromisoformat(row["at"]), row["reader"], row["action"], row["detail"])
-            for row in rows
-        ]
+        return [Event(stored_time(row["at"]), row["reader"], row["action"], row["detail"]) for row in rows]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from smearbox.exam.competence import ControlError, ControlSlide
 from smearbox.exam.result import Species
 from smearbox.records.examinations import Patient, Purpose
-from smearbox.records.results import SignedResult
+from smearbox.records.results import SignedResult, listed
 from smearbox.records.totals import Month
 from smearbox.translations import N_
 
@@ -243,7 +243,7 @@ def _in_use(code: str) -> ControlError:
 
 
 def _slide(row: sqlite3.Row) -> ControlSlide:
-    species = tuple(Species(name) for name in row["species"].split(",") if name)
+    species = listed(Species, row["species"])
     return ControlSlide(row["code"], bool(row["positive"]), species, row["per_ul"])
 
 

@@ -58,7 +58,7 @@ class Examination:
             row["white_cells_per_ul"],
             row["red_cells_per_ul"],
         )
-        examined_at = datetime.fromisoformat(row["examined_at"]) if row["examined_at"] else None
+        examined_at = stored_time(row["examined_at"])
         simulated, still_open = bool(row["simulated"]), bool(row["open"])
         return cls(row["id"], patient, simulated, examined_at, row["reader"], row["result_id"], still_open, row["box"])
 
@@ -66,6 +66,11 @@ class Examination:
 def local_time(moment: datetime) -> str:
     """A moment as the clock on the wall showed it, so that the text sorts into the clinic's days and months."""
     return moment.replace(tzinfo=None).isoformat(timespec="seconds")
+
+
+def stored_time(text: str | None) -> datetime | None:
+    """What `local_time` wrote, or None where the clock was not trusted."""
+    return datetime.fromisoformat(text) if text else None
 
 
 def add_examination(

@@ -7,7 +7,8 @@ from datetime import datetime
 
 from smearbox.exam.opinions import Call, Opinion, PlacedOpinion
 from smearbox.exam.result import Species
-from smearbox.records.examinations import local_time
+from smearbox.records.examinations import local_time, stored_time
+from smearbox.records.results import listed
 
 
 @dataclass(frozen=True)
@@ -76,15 +77,15 @@ def _request(connection: sqlite3.Connection, row: sqlite3.Row) -> OpinionRequest
     answers = connection.execute("SELECT * FROM opinions WHERE request_id = ? ORDER BY id", (row["id"],)).fetchall()
     sights = tuple(_sights(connection, row["slide_id"], each) for each in suspect_ids) if answers else ()
     opinions = tuple(PlacedOpinion(_opinion(answer), sights) for answer in answers)
-    at = datetime.fromisoformat(row["asked_at"]) if row["asked_at"] else None
+    at = stored_time(row["asked_at"])
     return OpinionRequest(
         row["id"], row["key"], row["slide_id"], row["question"], row["reader"], at, suspect_ids, opinions
     )
 
 
 def _opinion(row: sqlite3.Row) -> Opinion:
-    species = tuple(Species(name) for name in row["species"].split(",") if name)
-    return Opinion(row["expert"], tuple(map(Call, row["calls"].split(","))), species, row["note"], bool(row["checked"]))
+    species = listed(Species, row["species"])
+    return Opinion(row["expert"], listed(Call, row["calls"]), species, row["note"], bool(row["checked"]))
 
 
 def _sights(connection: sqlite3.Connection, slide_id: int, suspect_id: int | None) -> frozenset[int]:

@@ -102,7 +102,7 @@ def counted_for_another(connection: sqlite3.Connection, slide_id: int, sha256: s
             WHERE sha256 = ? AND theirs.id != ours.id AND {_FIELDS}
                 AND NOT EXISTS (SELECT 1 FROM results WHERE id = theirs.result_id AND outcome = 'invalid')
                 AND NOT (theirs.purpose = 'control' AND ours.purpose = 'control'
-                         AND canonical_code(theirs.patient_code) = canonical_code(ours.patient_code))""",
+                         AND theirs.canonical = ours.canonical)""",
         (slide_id, sha256),
     ).fetchone()
     return Examination.from_row(row) if row else None

@@ -4,7 +4,8 @@ import json
 import sqlite3
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from typing import Self
+from enum import StrEnum
+from typing import Self, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -34,6 +35,7 @@ class Correction:
 
 
 _DENSITY = TypeAdapter(Density)
+_Term = TypeVar("_Term", bound=StrEnum)
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,8 @@ class SignedResult:
             outcome=Outcome(row["outcome"]),
             method=Method(row["method"]),
             film=Film(row["film"]),
-            species=tuple(Species(name) for name in row["species"].split(",") if name),
-            stages=tuple(LifeStage(name) for name in row["stages"].split(",") if name),
+            species=listed(Species, row["species"]),
+            stages=listed(LifeStage, row["stages"]),
             gametocytes=Gametocytes(row["gametocytes"]),
             hand_count=None if row["hand_cells"] is None else HandCount(row["hand_parasites"], row["hand_cells"]),
             count_pending=bool(row["count_pending"]),
@@ -92,14 +94,19 @@ class SignedResult:
             else None,
             {Film(film): sha256 for film, sha256 in json.loads(row["models"] or "{}").items()},
             None if row["limit_checked"] is None else bool(row["limit_checked"]),
-            film_quality_in(row),
+            _film_quality(row),
         )
 
 
-def film_quality_in(row: sqlite3.Row) -> FilmQuality | None:
+def listed(kind: type[_Term], text: str) -> tuple[_Term, ...]:
+    """The terms in a column that joins them by commas."""
+    return tuple(kind(name) for name in text.split(",") if name)
+
+
+def _film_quality(row: sqlite3.Row) -> FilmQuality | None:
     if row["film_faults"] is None:
         return None
-    return FilmQuality(row["stain_strength"], tuple(FilmFault(name) for name in row["film_faults"].split(",") if name))
+    return FilmQuality(row["stain_strength"], listed(FilmFault, row["film_faults"]))
 
 
 def add_result(connection: sqlite3.Connection, serial: int, signed: SignedResult) -> None:

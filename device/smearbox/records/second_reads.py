@@ -8,7 +8,7 @@ from datetime import datetime
 from smearbox.exam.result import Outcome, Species
 from smearbox.exam.second_reads import SecondResult, choose_sample
 from smearbox.records.examinations import Examination, local_time
-from smearbox.records.results import SignedResult
+from smearbox.records.results import SignedResult, listed
 from smearbox.records.totals import Month
 
 
@@ -64,7 +64,7 @@ def _second_reads(connection: sqlite3.Connection, condition: str, *values: objec
     for row in connection.execute(f"SELECT * FROM second_reads WHERE {condition} ORDER BY examination_id", values):
         examination = connection.execute("SELECT * FROM examinations WHERE id = ?", (row["examination_id"],)).fetchone()
         first = connection.execute("SELECT * FROM results WHERE id = ?", (row["result_id"],)).fetchone()
-        species = tuple(Species(name) for name in row["species"].split(",") if name)
+        species = listed(Species, row["species"])
         second = SecondResult(row["reader"], Outcome(row["outcome"]), species, row["per_ul"]) if row["reader"] else None
         reads.append(SecondRead(row["month"], Examination.from_row(examination), SignedResult.from_row(first), second))
     return reads

@@ -14,6 +14,7 @@ from smearbox.exam.ages import AgeBand, band_of
 from smearbox.exam.film_quality import FilmFault
 from smearbox.exam.result import Outcome, Species
 from smearbox.records.examinations import Purpose, Sex
+from smearbox.records.results import listed
 
 # An age band's label and a sex. Either is None where it was not recorded.
 Group = tuple[str | None, Sex | None]
@@ -103,7 +104,7 @@ def month_summary(connection: sqlite3.Connection, month: Month) -> MonthSummary:
     outcomes, stains = counts("outcome"), counts("stain")
     faults: Counter[FilmFault] = Counter()
     for names, slides in counts("faults").items():
-        faults.update({FilmFault(name): slides for name in names.split(",") if name})
+        faults.update(dict.fromkeys(listed(FilmFault, names), slides))
     return MonthSummary(
         month,
         tested=outcomes.total() - outcomes[Outcome.INVALID],
@@ -131,7 +132,7 @@ def month_totals(
         group = _group(age_years, sex, bands)
         totals.tested[group] += examinations
         if Outcome(outcome).has_parasites:
-            totals.infections[group, frozenset(Species(name) for name in species.split(",") if name)] += examinations
+            totals.infections[group, frozenset(listed(Species, species))] += examinations
     return totals
 
 

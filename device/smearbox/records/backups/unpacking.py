@@ -14,7 +14,7 @@ from smearbox.errors import SmearboxError
 from smearbox.records.backups.archive import unpack
 from smearbox.records.backups.writing import FORMAT, MANIFEST, stored_columns
 from smearbox.records.database import Database, migrate, schema_scripts
-from smearbox.records.examinations import Examination
+from smearbox.records.examinations import Examination, stored_time
 from smearbox.records.faults import storage_errors
 from smearbox.records.pictures import Pictures
 from smearbox.records.results import SignedResult
@@ -64,8 +64,7 @@ def _manifest_of(files: Iterator[tuple[str, bytes]]) -> dict[str, Any]:
 def _made_at(manifest: dict[str, Any], connection: sqlite3.Connection) -> datetime | None:
     # Release 0.1.0 wrote no date here. The last entry of its audit trail is the backup itself.
     last_entry = connection.execute("SELECT at FROM audit ORDER BY id DESC LIMIT 1").fetchone()
-    at = manifest.get("made_at", last_entry and last_entry[0])
-    return datetime.fromisoformat(at) if at else None
+    return stored_time(manifest.get("made_at", last_entry and last_entry[0]))
 
 
 def _load(files: Iterator[tuple[str, bytes]], connection: sqlite3.Connection, pictures: Pictures) -> None:

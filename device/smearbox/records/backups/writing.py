@@ -12,7 +12,7 @@ from datetime import datetime
 
 from smearbox.records.backups.archive import pack
 from smearbox.records.database import Database, schema_version
-from smearbox.records.examinations import local_time
+from smearbox.records.examinations import local_time, stored_time
 from smearbox.records.pictures import Pictures
 from smearbox.translations import N_
 
@@ -52,7 +52,7 @@ def missing_pictures(connection: sqlite3.Connection, pictures: Pictures) -> int:
 def last_backup_at(connection: sqlite3.Connection) -> datetime | None:
     """The local time of the latest backup that was taken, if one is known."""
     (at,) = connection.execute("SELECT max(at) FROM audit WHERE action = ?", (BACKUP_TAKEN,)).fetchone()
-    return datetime.fromisoformat(at) if at else None
+    return stored_time(at)
 
 
 def stored_columns(connection: sqlite3.Connection) -> dict[str, list[str]]:
