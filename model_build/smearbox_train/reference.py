@@ -8,11 +8,12 @@ import numpy as np
 from smearbox.exam.terms import Label
 from smearbox.vision.detector import Detector
 from smearbox.vision.matching import match
-from smearbox.vision.second_look import reference_type
+from smearbox.vision.second_look import SecondLook, reference_type
 from smearbox_train.datasets.fields import LabelledField, load_picture
 from smearbox_train.scoring.outcomes import Examiner
 
 _REFERENCE_PARASITES, _REFERENCE_LOOK_ALIKES = 60, 240
+_UNNAMED = "unnamed"
 # A stage is offered only where it is right four times in five, and never where the others together are likelier.
 _STAGES_RIGHT, _LEAST_STAGE_SHARE = 0.8, 0.5
 
@@ -28,7 +29,7 @@ def reference(detector: Detector, fields: Iterable[tuple[LabelledField, str | No
         )
         for found, mark in match(finds, field.marks, card.film, field.scale):
             if found.look and mark and not (mark.unsure or mark.rejected):
-                by_species[mark.species or species or "unnamed"].append(found.look)
+                by_species[mark.species or species or _UNNAMED].append(found.look)
             elif found.look and (mark.rejected if mark else field.knows_all(Label.PARASITE)):
                 by_species[""].append(found.look)
     rows = [
@@ -37,6 +38,15 @@ def reference(detector: Detector, fields: Iterable[tuple[LabelledField, str | No
         for index in rng.permutation(len(looks))[: _REFERENCE_PARASITES if species else _REFERENCE_LOOK_ALIKES]
     ]
     return np.array(rows, reference_type(len(second.head) - 1)).tobytes()
+
+
+def named_species(second: SecondLook) -> bytes:
+    """The reference parasites whose species is known, to go on guarding it in a network that is tuned from this one.
+
+    A bundle holds no pictures to measure them again by. Tuning shifts each feature, but leaves it its meaning.
+    """
+    rows = second.reference
+    return rows[~np.isin(rows["species"], (b"", _UNNAMED.encode()))].tobytes()
 
 
 def stage_from(detector: Detector, examiners: Sequence[Examiner]) -> float:

@@ -40,7 +40,8 @@ def test_adapt_learns_a_clinics_camera(run, tmp_path):
     adapted, shipped = load_bundle(tmp_path / "clinic.zip"), load_bundle(shipped_path(Film.THICK))
     assert all(adapted.parts[name] != shipped.parts[name] for name in (NETWORK_FILE, TRUNK_FILE, HEAD_FILE))
     card = adapted.card
-    assert b"unnamed" in Detector(adapted).second_look.reference["species"]
+    guarded = set(Detector(adapted).second_look.reference["species"])
+    assert guarded >= {b"unnamed", b"falciparum", b"vivax", b"ovale", b"malariae"}
     assert card.performance.parasites < CARD.performance.parasites
     assert card.training_sets[-1].name == "a clinic's own fields"
 

@@ -10,7 +10,7 @@ from smearbox_train.bundling import detector_of
 from smearbox_train.datasets.fields import LabelledField
 from smearbox_train.quantizing import int8_parts
 from smearbox_train.recipe import recipe_of
-from smearbox_train.reference import reference
+from smearbox_train.reference import named_species, reference
 from smearbox_train.samples.batches import Material
 from smearbox_train.samples.scenes import NO_STAGE, PARASITE, Scene, Thing, load_scene, stage_index, touches
 from smearbox_train.training.trainer import Trainer
@@ -28,7 +28,7 @@ _MARKED_WEIGHT, _UNMARKED_WEIGHT = 1.0, 0.3
 
 
 def tune(former: Detector, weights: Path, fields: Sequence[LabelledField], steps: int) -> dict[str, bytes]:
-    """The new bundle's parts. Its reference suspects are the clinic's own, since the features have changed."""
+    """The new bundle's parts. Its reference suspects are the clinic's own, and the former's of each species."""
     card, recipe = former.bundle.card, recipe_of(former.bundle.card)
     training = recipe.training.model_copy(update=_TUNING | {"steps": steps, "round_steps": -(-steps // _ROUNDS)})
     recipe = recipe.model_copy(update={"training": training})
@@ -42,7 +42,8 @@ def tune(former: Detector, weights: Path, fields: Sequence[LabelledField], steps
         pass
     parts = int8_parts(trainer.result(), material, training)
     if former.second_look:
-        parts[REFERENCE_FILE] = reference(detector_of(card, parts), [(field, None) for field in fields])
+        own = reference(detector_of(card, parts), [(field, None) for field in fields])
+        parts[REFERENCE_FILE] = own + named_species(former.second_look)
     return parts
 
 
