@@ -210,6 +210,7 @@ class Station:
                     self._models.reload()
                     self._bench.start_afresh()
                     self._take_up_records()
+                self.transactions.refuse_waiting()
                 self.learning.wake()
 
     def _answered_before(self, slide_id: int | None, press_key: str | None) -> PressResult | None:

@@ -10,6 +10,7 @@ from smearbox.hardware.clock import Clock
 from smearbox.records.audit import Event, add_event
 from smearbox.records.database import Database
 from smearbox.records.faults import StorageError, StorageFault
+from smearbox.station.refusals import Refusal, RefusedError
 from smearbox.station.storage import StorageWatch
 
 
@@ -42,6 +43,11 @@ class Transactions:
         self._storage = storage
         self._clock = clock
         self._follow = follow
+        self._generation = 0
+
+    def refuse_waiting(self) -> None:
+        """Refuse the changes that wait for their turn. After a restore, their numbers may name other patients."""
+        self._generation += 1
 
     def read(self) -> AbstractContextManager[sqlite3.Connection]:
         """One consistent view of the records, which waits for nothing."""
@@ -50,7 +56,10 @@ class Transactions:
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         """No press is counted meanwhile, and an exception undoes it all. Afterwards every phone sees the change."""
+        generation = self._generation
         with self.turn():
+            if generation != self._generation:
+                raise RefusedError(Refusal.CHANGED)
             # A full card may still have room for a result. Writing to a damaged database can only harm it more.
             if self._storage.fault is StorageFault.DAMAGED:
                 raise StorageError(StorageFault.DAMAGED, "it failed its check")

@@ -1,6 +1,7 @@
 import re
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import datetime, timedelta
 from http.client import HTTPConnection
@@ -303,6 +304,20 @@ def test_an_unsaved_form_is_not_offered_for_another_patient_with_the_same_serial
     kofi.get("/sign-in")
     page = kofi.sign_in("Kofi").text
     assert ('value="47"' in page, "was not saved" in page) == (False, True)
+
+
+def test_a_change_that_waited_for_a_restore_is_not_made_to_the_backups_patient(box, ama, spare, monkeypatch):
+    enter(box.database, "GRACE"), enter(spare.database, "FATIMA")
+    esi, kofi = signed_in(spare, "Esi"), signed_in(spare, "Kofi")
+    preview = upload_backup(esi, ama.post(FULL).data)
+    waiting, turn = threading.Event(), spare.station.transactions.turn
+    monkeypatch.setattr(spare.station.transactions, "turn", lambda: waiting.set() or turn())
+    with ThreadPoolExecutor() as phone, spare.station.paused():
+        sent = phone.submit(kofi.post, "/examinations/1/patient", patient_code="FATIMA", age_years=47)
+        assert waiting.wait(30)
+        confirm(esi, preview)
+    assert contents(spare.database.path.parent) == contents(box.database.path.parent)
+    assert "Nothing was saved" in sent.result().text
 
 
 def test_a_slide_begun_after_a_damaged_register_has_no_lost_slides_id(tmp_path):
