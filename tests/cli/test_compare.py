@@ -11,6 +11,7 @@ from registers import MARCH, database, enter, invalid, negative, positive  # noq
 from smearbox.cli import main
 from smearbox.cli.scan.output import CSV_COLUMNS
 from smearbox.exam.findings import Finding
+from smearbox.exam.result import Method
 from smearbox.exam.terms import Film
 from smearbox.records.register import Search, signed_entries
 from smearbox.reports.spreadsheets import register_csv
@@ -85,6 +86,8 @@ def test_published_tables_give_their_published_figures(figures):
         "Código da lâmina;Resultado;Parasitemia\nA1;Positivo;1.000\nA2;Não detectado;\nA3;P. vivax;48\nA4;Negativo;\n",
         "Patient ID,Smear result,Density (p/uL)\n"
         "A 1,Pf ++,1000/µL\nA 2,NMPS,\nA 3,MPs seen,48 p/ul\nA 4,No MPs seen,\n",
+        "Lame;GE;Densité trophozoïtes;Densité gamétocytes\n"
+        "A1;pos;1000;16\nA2;neg;;\nA3;pos;48;0\nA4;neg;;\nA5;lame manquante;;\n",
         "id,density\nA1,1000\nA2,0\nA3,<50\nA4,0\n",
         "code,Parasite count,density,Parasitaemia (%),PCR date\nA1,25,1000,1,x\nA2,0,0,,\nA3,3,48,,\nA4,0,0,,\n",
     ],
@@ -131,7 +134,8 @@ def test_every_slide_is_accounted_for(run, tmp_path):
     }
     assert sum(found["flow"].values()) == found["slides"] == 11
     assert (part(found["sensitivity"]), part(found["sensitivity_with_undecided"])) == ((1, 1), (1, 2))
-    assert "2: rows 5 6 of results.csv" in done.stderr
+    assert "2: spreadsheet rows 5 6 of results.csv" in done.stderr
+    assert "count as one slide each: 2 (1, 2)" in done.stderr
     assert "4, 7, 6, 12/26" in page(tmp_path)
 
 
@@ -139,6 +143,8 @@ def test_every_slide_is_accounted_for(run, tmp_path):
     ("reference", "cause"),
     [
         ("code,result\nA1,ND\n", "Row 2, result: “ND” is not a result"),
+        ("code,result\nA1,ND\n", "Leave the cell empty where there is no result"),
+        ("code,Microscopie,\n,Résultat,Densité\nA1,pos,40\n", "Put the headings in one row"),
         ("code,result\nA1,Pf-\n", "“Pf-” is not a result"),
         ("code,result\nA1,1\nA2,2\n", "Row 3, result: “2” is not a result"),
         ("code,result\nA1,pos\nA2,neg\nA3,-\n", "Row 4, result: a dash could mean negative or not done"),
@@ -187,6 +193,30 @@ def test_a_registers_export_shows_the_box_beside_its_reader(figures, database, t
     assert "Box alone" in page(tmp_path)
     assert figures(export, reference + "not in the study,neg,\n")["model_changed"]
     assert "The model changed" in page(tmp_path)
+
+
+def test_results_by_eye_are_never_taken_for_the_boxs_in_silence(run, database, tmp_path):  # noqa: F811
+    for code, method in enumerate([Method.EYE, Method.BOX, Method.EYE, Method.EYE]):
+        enter(database, str(code), negative(method=method))
+    export = "".join(register_csv(signed_entries(database, Search())))
+    done = run(export, "code,result\n0,neg\n1,neg\n2,pos\n", "--json")
+    assert json.loads(done.stdout)["methods"] == {"box": 1, "eye": 2, "both": 0}
+    assert ("read by eye" in done.stderr, "read by eye" in page(tmp_path)) == (True, True)
+    assert [row["method"] for row in spreadsheet(tmp_path).values()] == ["eye", "box", "eye", "eye"]
+
+
+def test_a_register_is_the_reference_only_when_that_is_plainly_meant(run, database):  # noqa: F811
+    enter(database, "A1", positive())
+    export = "".join(register_csv(signed_entries(database, Search())))
+    swapped, scan = run(RESULTS, export), ",".join(CSV_COLUMNS) + "\nA1,unreviewed,900,400,2000"
+    assert (swapped.exit_code, "give it first" in swapped.stderr) == (1, True)
+    assert [run(RESULTS, export, "--against", "result").exit_code, run(scan, export).exit_code] == [0, 0]
+
+
+def test_the_plot_of_ratios_says_how_many_estimates_of_nothing_it_leaves_out(run, tmp_path):
+    scan = "\n".join([",".join(CSV_COLUMNS), *(f"{at},unreviewed,{per_ul}" for at, per_ul in enumerate([0, 800, 900]))])
+    assert "takes two positive and two negative" in run(scan, "code,density\n0,500\n1,700\n2,1000\n").stdout
+    assert "leaves out the worst counts: 1." in page(tmp_path)
 
 
 def test_an_unreviewed_scan_gets_a_curve_and_no_finding(figures, tmp_path):

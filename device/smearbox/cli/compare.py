@@ -10,7 +10,9 @@ import click
 from smearbox.cli.writing import write_whole
 from smearbox.errors import SmearboxError
 from smearbox.exam.accuracy import Proportion
+from smearbox.exam.result import Method
 from smearbox.reports.study.evaluation import Fate, Pairing, Study, evaluate
+from smearbox.reports.study.headings import Test
 from smearbox.reports.study.page import FATES, study_page, title_of
 from smearbox.reports.study.sheets import LIMITS, Sheet, read_sheet
 from smearbox.reports.study.tables import row_numbers, study_csv, study_json
@@ -40,7 +42,12 @@ def compare(results: Path, reference: Path, out: Path | None, as_json: bool, aga
     # A large study is millions of objects with no cycle among them, which the collector would walk again and again.
     gc.disable()
     click.get_current_context().call_on_close(gc.enable)
-    study = evaluate(_read(results), _read(reference, against))
+    read, known = _read(results), _read(reference, against)
+    if known.is_register and not (against or read.is_register or read.sources[0].test is Test.ESTIMATE):
+        raise click.ClickException(
+            f"{reference} is a register's export, so give it first. If it is the reference, add --against result."
+        )
+    study = evaluate(read, known)
     for warning in _warnings(study):
         click.echo(warning, err=True)
     if out:
@@ -82,7 +89,12 @@ def _warnings(study: Study) -> Iterator[str]:
         for slide in slides[:_MOST_NAMED]:
             for sheet, rows in ((study.results, slide.results), (study.references, slide.references)):
                 if len(rows) > 1:
-                    yield f"  {slide.code}: rows {row_numbers(rows[:10])} of {sheet.name}"
+                    yield f"  {slide.code}: spreadsheet rows {row_numbers(rows[:10])} of {sheet.name}"
+    if study.repeated:
+        codes = ", ".join(slide.code for slide in study.repeated[:_MOST_NAMED])
+        yield f"Codes in several rows, which count as one slide each: {len(study.repeated):,} ({codes})."
+    if by_eye := study.methods.get(Method.EYE):
+        yield f"Results that were read by eye, and count under “Box with its reader”: {by_eye:,}."
     if study.changed_models:
         yield "The model changed during this study, so these figures describe no single model."
     if study.simulated:
@@ -101,6 +113,8 @@ def _summary(pairing: Pairing) -> Iterator[tuple[str, str]]:
     elif pairing.roc:
         area = pairing.roc.area
         yield "Area under the ROC curve", f"{area.value:.2f} ({area.low:.2f} to {area.high:.2f})"
+    else:
+        yield "Area under the ROC curve", "- (it takes two positive and two negative slides)"
     yield "Counts within 25%", _share(pairing.counts.within_25_percent)
 
 

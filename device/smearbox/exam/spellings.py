@@ -10,9 +10,10 @@ from smearbox.exam.result import Species
 from smearbox.translations import N_
 
 _MISSING = re.compile(
-    r"|\.+|\?|n[/.]?a\.?|nan|null|missing|unknown|hidden|pending|lost|no (result|slide|sample)"
+    r"|\.+|\?|n[/.]?a\.?|nan|null|unknown|hidden|pending|no (result|slide|sample)"
     r"|not (done|tested|read|available|applicable)"
-    r"|non (faite?|realisee?|testee?|lue?)|manquante?|en attente|nao (feit[oa]|realizad[oa]|testad[oa])|em falta"
+    r"|non (faite?|realisee?|testee?|lue?)|en attente|nao (feit[oa]|realizad[oa]|testad[oa])"
+    r"|((slide|sample|lame|echantillon|lamina|amostra) )?(missing|lost|manquante?|perdue?|em falta|perdida)"
 )
 _UNDECIDED = re.compile(
     r"invalid[eoa]?|indetermin(ate|ee?|ad[oa])|inconclusiv[eoa]|equivocal|unreadable|unsure|failed|douteux|illisible"

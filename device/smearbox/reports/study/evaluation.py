@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from smearbox.exam.accuracy import Counts, Findings, Reading, Roc, counts, findings, roc
 from smearbox.exam.agreement import Call, Comparison, compare
+from smearbox.exam.result import Method
 from smearbox.records.codes import canonical_code
 from smearbox.reports.study.headings import SheetError, Source, Test
 from smearbox.reports.study.sheets import Row, Sheet
@@ -78,7 +79,10 @@ class Minutes:
 
 @dataclass(frozen=True)
 class Study:
-    """`pairings` has a list for each reference. `models` has, for each column of them, the slides that each read."""
+    """`pairings` has a list for each reference. `models` has, for each column of them, the slides that each read.
+
+    `methods` counts how a register's results were reached.
+    """
 
     results: Sheet
     references: Sheet
@@ -87,6 +91,7 @@ class Study:
     minutes: Minutes | None
     models: dict[str, Counter[str]]
     simulated: int
+    methods: dict[Method, int]
     repeated: Sequence[Slide]
 
     @property
@@ -121,6 +126,7 @@ def evaluate(results: Sheet, references: Sheet) -> Study:
             for at, heading in enumerate(results.model_headings)
         },
         sum(row.simulated for row in matched),
+        {each: sum(row.method == each for row in matched) for each in Method} if results.is_register else {},
         [slide for slide in slides if len(slide.results) > 1 or len(slide.references) > 1],
     )
 

@@ -60,7 +60,7 @@ _TESTS = {
 # Alone, these head a column of names.
 _PEOPLE = {Test.MICROSCOPY: r"read(er|ing)?|microscopist[ea]?|lect(eur|ure)|leit(or|ura)", Test.BOX: r"(smear)?box"}
 _FILLERS = re.compile(
-    r"mal|mps?|malaria|paludisme|palu|plasmodium|parasit(es?|as?|os?|aire|aria)|asexual"
+    r"mal|mps?|malaria|paludisme|palu|plasmodium|parasit(es?|as?|os?|aire|aria)|asexual|trophozoit[eo]s?|trofozoitos?"
     r"|p|per|par|por|of|by|d[aeou]?|la|l|teste?"
     r"|blood|slide|film|detection|standard|nested|light|epaisse|espessa|final|real|time"
 )
@@ -118,14 +118,20 @@ def is_code(heading: str) -> bool:
     return code_rank(heading) < len(_CODES)
 
 
+def is_heading(cell: str) -> bool:
+    """Whether a cell that should hold a result only says what its column holds."""
+    return plain_word(cell) != "positive" and _any("|".join(_HOLDS.values()), [plain_word(cell)])
+
+
 @lru_cache(maxsize=1000)
 def detail(heading: str) -> str | None:
-    """Which of "model", "minutes" and "purpose" a column holds, if any."""
+    """Which of "model", "minutes", "purpose" and "method" a column holds, if any."""
     words = " ".join(_words(heading))
     patterns = {
         "model": r"((box|thick|thin) )?model[eo]?",
         "minutes": r"((reading )?time |duration |duree |tempo )?(in )?min(ute|uto)?s?( per slide)?",
         "purpose": "purpose",
+        "method": "method",
     }
     return next((name for name, pattern in patterns.items() if re.fullmatch(pattern, words)), None)
 

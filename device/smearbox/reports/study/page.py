@@ -13,7 +13,9 @@ from smearbox.reports.grades import SKILLS
 from smearbox.reports.standalone import page_environment
 from smearbox.reports.study.evaluation import Fate, Pairing, Study
 from smearbox.reports.study.headings import Source, Test
+from smearbox.reports.study.sheets import BOX_FINDING
 from smearbox.reports.study.tables import row_numbers
+from smearbox.reports.words import METHODS
 from smearbox.translations import N_
 
 MOST_LISTED = 200
@@ -71,6 +73,7 @@ def study_page(study: Study, language: str) -> Iterator[str]:
         release=version("smearbox"),
         most=MOST_LISTED,
         fates=FATES,
+        methods=METHODS,
         differences=_DIFFERENCES,
         bands=_BANDS,
         skills={skill: SKILLS[skill] for skill in Skill},
@@ -87,10 +90,9 @@ def title_of(study: Study, source: Source) -> str | None:
     """What a source of results is called, where the box made the sheet. Any other goes by its heading."""
     if source.test is Test.ESTIMATE:
         return N_("Unreviewed estimate")
-    if source.name == "box_finding":
+    if source.name == BOX_FINDING:
         return N_("Box alone")
-    from_register = any(each.name == "box_finding" for each in study.results.sources)
-    return N_("Box with its reader") if from_register and source.test is Test.UNNAMED else None
+    return N_("Box with its reader") if study.results.is_register and source.test is Test.UNNAMED else None
 
 
 def _discordant(pairings: Sequence[Pairing]) -> list[tuple[int, list[str]]]:

@@ -19,11 +19,13 @@ from smearbox.reports.study.headings import (
     columns_of,
     detail,
     is_code,
+    is_heading,
     sources_in,
 )
 from smearbox.tables import Limits, TableRow, plain_word, read_named_table
 
 LIMITS = Limits(rows=250_000, size_bytes=64 * 2**20)
+BOX_FINDING = "box_finding"
 
 _UNIT = re.compile(r"\s*(p|parasites?|parasitas?)?\s*(/|per |par |por )\s*([uµ\u03bc]l|mm[3³])$", re.IGNORECASE)
 # A bound or a grade in crosses says that there are parasites, and not how many.
@@ -42,6 +44,7 @@ class Row(NamedTuple):
     minutes: float | None
     models: tuple[str, ...]
     simulated: bool
+    method: str
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,10 @@ class Sheet:
     rows: Sequence[Row]
     model_headings: Sequence[str]
     unread_headings: Sequence[str]
+
+    @property
+    def is_register(self) -> bool:
+        return any(source.name == BOX_FINDING for source in self.sources)
 
 
 def read_sheet(name: str, content: bytes, chosen: str = "") -> Sheet:
@@ -73,6 +80,7 @@ def read_sheet(name: str, content: bytes, chosen: str = "") -> Sheet:
             minutes.get(row[details["minutes"][0]]) if minutes else None,
             tuple(map(row.__getitem__, details["model"])),
             "simulated" in map(row.__getitem__, details["purpose"]),
+            row["method"],
         )
         for row, each in zip(table.rows, readings, strict=True)
         # With neither a code nor a result, it is a row of units or a rule.
@@ -100,9 +108,17 @@ def _readings(rows: Sequence[TableRow], source: Source) -> list[Reading | None]:
             try:
                 known[texts] = _reading(source, texts, numbers)
             except (SpellingError, SheetError) as error:
-                raise SheetError(f"Row {row.number}, {source.name}: {error}") from error
+                raise SheetError(f"Row {row.number}, {source.name}: {_explained(error, texts[0])}") from error
         readings.append(known[texts])
     return readings
+
+
+def _explained(error: SpellingError | SheetError, result: str) -> str:
+    if isinstance(error, SheetError):
+        return str(error)
+    if is_heading(result):
+        return f"“{result}” is a heading. Put the headings in one row, as in “Microscopy” and “Microscopy density”."
+    return f"{error} Leave the cell empty where there is no result."
 
 
 def _reading(source: Source, texts: Sequence[str], numbers: Mapping[str, float | None]) -> Reading | None:

@@ -29,6 +29,8 @@ def study_csv(study: Study) -> Iterator[str]:
         name = f"reference {pairings[0].reference.name}"
         columns += _call_columns(name, [outcome.known for outcome in pairings[0].outcomes])
         columns += [(f"{each.source.name} against {name}", each.verdicts) for each in pairings]
+    if study.methods:
+        columns.append(("method", [slide.results[0].method if slide.results else None for slide in study.slides]))
     for at, heading in enumerate(study.results.model_headings):
         columns.append((heading, [slide.results[0].models[at] if slide.results else None for slide in study.slides]))
     # Without the byte-order mark, Excel garbles accents.
@@ -47,6 +49,7 @@ def study_json(study: Study) -> dict[str, Any]:
         "slides": len(study.slides),
         "repeated_codes": len(study.repeated),
         "simulated": study.simulated,
+        "methods": study.methods,
         "minutes": study.minutes and asdict(study.minutes),
         "models": study.models,
         "model_changed": bool(study.changed_models),
