@@ -152,6 +152,7 @@ def test_a_folder_whose_code_was_corrected_opens_nothing_under_the_old_one(tmp_p
         cv2.imwrite(str(folder / "2.png"), touring_camera(Film.THIN, 2).still())
         refused = bring_in_as(folder, "thin")
         assert (refused.exit_code, "were counted for Q-7, No. 1" in refused.stderr) == (1, True)
+        assert "take out 1.png." in refused.stderr
         assert bring_in_as(folder.rename(folder.with_name("Q-7")), "thin").exit_code == 0
         assert [each["patient_code"] for each in box.get("/examinations")["examinations"]] == ["Q-7"]
         assert box.get("/slides/1")["fields"] == 2

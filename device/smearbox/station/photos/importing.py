@@ -31,6 +31,7 @@ from smearbox.translations import N_
 from smearbox.vision.frame_gates import Reason
 
 LONGEST_CODE = 40
+_MOST_NAMED = 10
 
 
 class SlideImportError(SmearboxError):
@@ -144,14 +145,17 @@ def _is_same_film(ours: set[str], photos: Sequence[Photo]) -> bool:
 
 def _refuse_anothers(connection: sqlite3.Connection, slide_id: int) -> None:
     """A film that is counted under another code opens no examination. Only a person knows which code is right."""
-    ours = {photo.sha256 for photo in photos_of(connection, slide_id)}
+    ours = {photo.sha256: photo.name for photo in photos_of(connection, slide_id)}
     owners = {owner.serial: owner for sha256 in ours if (owner := counted_for_another(connection, slide_id, sha256))}
     for serial, owner in sorted(owners.items()):
-        if any(_is_same_film(ours, photos_of(connection, slide.id)) for slide in slides_of(connection, serial)):
-            raise SlideImportError(
-                f"Its pictures were counted for {owner.patient.patient_code}, No. {serial}. If it is that slide, "
-                "give the folder that code as its name. If not, take those pictures out of it."
-            )
+        for theirs in (photos_of(connection, slide.id) for slide in slides_of(connection, serial)):
+            if _is_same_film(set(ours), theirs):
+                names = list(dict.fromkeys(ours[photo.sha256] for photo in theirs if photo.sha256 in ours))
+                more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
+                raise SlideImportError(
+                    f"Its pictures were counted for {owner.patient.patient_code}, No. {serial}. If it is that slide, "
+                    f"give the folder that code as its name. If not, take out {', '.join(names[:_MOST_NAMED])}{more}."
+                )
 
 
 def _has_unread(photos: Sequence[Photo], files: Iterable[SlideFile], scales: Scales) -> bool:
