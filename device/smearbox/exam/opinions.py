@@ -36,10 +36,14 @@ class Opinion:
 
 @dataclass(frozen=True)
 class PlacedOpinion:
-    """An opinion with the ids of each call's suspect: all the sights of that object, and none once they are undone."""
+    """An opinion with the ids of each call's suspect: all the sights of that object, and none once they are undone.
+
+    An `earlier` one was pasted before another answer of its expert. It still counts, as either may be the correction.
+    """
 
     opinion: Opinion
     sights: tuple[frozenset[int], ...]
+    earlier: bool = False
 
     def call_on(self, suspect_id: int) -> Call | None:
         pairs = zip(self.opinion.calls, self.sights, strict=True)

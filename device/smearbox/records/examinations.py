@@ -47,6 +47,8 @@ class Examination:
     open: bool
     box: str
     """The identity of the box that gave out the serial number."""
+    disputed: bool = False
+    """A second opinion came after the signature and differs from it, and no reader has signed since."""
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> Self:
@@ -60,7 +62,8 @@ class Examination:
         )
         examined_at = stored_time(row["examined_at"])
         simulated, still_open = bool(row["simulated"]), bool(row["open"])
-        return cls(row["id"], patient, simulated, examined_at, row["reader"], row["result_id"], still_open, row["box"])
+        reader, result_id, disputed = row["reader"], row["result_id"], bool(row["disputed"])
+        return cls(row["id"], patient, simulated, examined_at, reader, result_id, still_open, row["box"], disputed)
 
 
 def local_time(moment: datetime) -> str:
@@ -107,6 +110,15 @@ def open_examinations(connection: sqlite3.Connection) -> list[Examination]:
     return [
         Examination.from_row(row) for row in connection.execute("SELECT * FROM examinations WHERE open ORDER BY id")
     ]
+
+
+def disputed_examinations(connection: sqlite3.Connection) -> list[Examination]:
+    rows = connection.execute("SELECT * FROM examinations WHERE disputed ORDER BY id")
+    return [Examination.from_row(row) for row in rows]
+
+
+def set_disputed(connection: sqlite3.Connection, serial: int, *, disputed: bool) -> None:
+    connection.execute("UPDATE examinations SET disputed = ? WHERE id = ?", (disputed, serial))
 
 
 def examinations_of_code(connection: sqlite3.Connection, code: str) -> list[Examination]:

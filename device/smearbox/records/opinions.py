@@ -76,7 +76,8 @@ def _request(connection: sqlite3.Connection, row: sqlite3.Row) -> OpinionRequest
     suspect_ids = tuple(suspect_id for (suspect_id,) in asked)
     answers = connection.execute("SELECT * FROM opinions WHERE request_id = ? ORDER BY id", (row["id"],)).fetchall()
     sights = tuple(_sights(connection, row["slide_id"], each) for each in suspect_ids) if answers else ()
-    opinions = tuple(PlacedOpinion(_opinion(answer), sights) for answer in answers)
+    last = {answer["expert"].casefold(): answer["id"] for answer in answers}
+    opinions = tuple(PlacedOpinion(_opinion(each), sights, each["id"] not in last.values()) for each in answers)
     at = stored_time(row["asked_at"])
     return OpinionRequest(
         row["id"], row["key"], row["slide_id"], row["question"], row["reader"], at, suspect_ids, opinions

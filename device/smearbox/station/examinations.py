@@ -25,7 +25,14 @@ from smearbox.exam.tally import unsure
 from smearbox.exam.terms import Film
 from smearbox.exam.thresholds import Thresholds
 from smearbox.records.controls import check_purpose
-from smearbox.records.examinations import Patient, change_patient, local_time, remove_examination, set_examined_at
+from smearbox.records.examinations import (
+    Patient,
+    change_patient,
+    local_time,
+    remove_examination,
+    set_disputed,
+    set_examined_at,
+)
 from smearbox.records.results import ChangedDetail, Correction, SignedResult, add_result
 from smearbox.station.case import Case, is_empty, open_examination
 from smearbox.station.refusals import Refusal, RefusedError
@@ -140,6 +147,7 @@ class Examinations:
             if examined_at and (signed.changed_details or not case.result):
                 set_examined_at(transaction.connection, serial, examined_at)
             add_result(transaction.connection, serial, signed)
+            set_disputed(transaction.connection, serial, disputed=False)
             action = N_("Amended a result") if signature.amendment else N_("Signed a result")
             transaction.audit(signature.reader, action, str(serial))
         self._on_signed()

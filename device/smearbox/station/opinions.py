@@ -8,9 +8,10 @@ from functools import lru_cache
 
 from smearbox.errors import FieldError
 from smearbox.exam.opinions import Opinion
+from smearbox.exam.thresholds import Thresholds
 from smearbox.records.blinding import hidden_from
 from smearbox.records.codes import code_key, code_words
-from smearbox.records.examinations import find_examination
+from smearbox.records.examinations import Examination, disputed_examinations, find_examination, set_disputed
 from smearbox.records.fields import Field, fields_of
 from smearbox.records.opinions import OpinionRequest, add_opinion, add_request, find_request, requests_of
 from smearbox.records.pictures import Pictures
@@ -19,6 +20,7 @@ from smearbox.records.suspects import StoredSuspect, suspects_of
 from smearbox.reports.opinion.answers import DAMAGED, AnswerError, fingerprint, new_key, read_answers
 from smearbox.reports.opinion.page import Sheet
 from smearbox.reports.opinion.pictures import CloseUp, close_up, whole_field
+from smearbox.station.case import Case
 from smearbox.station.planes import Plane, Stacks
 from smearbox.station.refusals import found
 from smearbox.station.transactions import Transactions
@@ -40,8 +42,14 @@ _NO_NAME = N_("This answer has no name. Enter the expert's name.")
 
 
 class Opinions:
-    def __init__(self, transactions: Transactions, pictures: Pictures) -> None:
-        self._transactions, self._pictures = transactions, pictures
+    def __init__(self, transactions: Transactions, pictures: Pictures, thresholds: Thresholds) -> None:
+        self._transactions, self._pictures, self._thresholds = transactions, pictures, thresholds
+
+    def disputed(self, reader: str) -> list[Examination]:
+        """The signed examinations that an expert has contradicted since, unless they are hidden from this reader."""
+        with self._transactions.read() as connection:
+            examinations = disputed_examinations(connection)
+            return [each for each in examinations if not hidden_from(connection, reader, only=each.serial)]
 
     def requests(self, slide_id: int) -> list[OpinionRequest]:
         with self._transactions.read() as connection:
@@ -99,7 +107,7 @@ class Opinions:
 
     def take(self, slide_id: int, pasted: str, *, expert: str, reader: str) -> int:
         """Store all the answers in a text or none, and say how many were new. `expert` names one that has no name."""
-        answers, new = read_answers(pasted), 0
+        answers, new = read_answers(pasted), []
         with self._transactions.transaction() as transaction:
             connection = transaction.connection
             serial = found(find_slide(connection, slide_id)).serial
@@ -111,8 +119,12 @@ class Opinions:
                 if fingerprint(opinion) not in {fingerprint(each.opinion) for each in request.opinions}:
                     add_opinion(connection, request.id, opinion, reader=reader, at=transaction.now)
                     transaction.audit(reader, N_("Pasted a second opinion"), str(serial))
-                    new += 1
-        return new
+                    new.append(opinion)
+            if new and (case := Case.load(connection, serial, self._thresholds)).result:
+                placed = (each for each in case.opinions if each.opinion in new)
+                if any(each.differs_from(case.result.result, case.confirmed_ids) for each in placed):
+                    set_disputed(connection, serial, disputed=True)
+        return len(new)
 
     def _picture(self, field: Field) -> Picture | None:
         return self._pictures.read(field.picture) if field.picture else None

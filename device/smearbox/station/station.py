@@ -122,7 +122,7 @@ class Station:
             transactions, self.thresholds, unread_files=inbox.unread, on_signed=self._after_signing, demo=settings.demo
         )
         self.review = Review(transactions, pictures, models, self.thresholds)
-        self.opinions = Opinions(transactions, pictures)
+        self.opinions = Opinions(transactions, pictures, self.thresholds)
         self.set_up = GuidedSetUp(transactions, bench, optics, self._viewfinder.take_still)
         self.motors = motors and Motorised(
             Drive(motors[0], self._still_for_motors, on_news=self._worker.nudge),

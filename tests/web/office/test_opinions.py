@@ -167,6 +167,7 @@ def test_an_opinion_follows_a_clearer_sight_and_outlasts_an_undone_field(box, am
     ama.post(PAGE, answer=answer(key, "ring", "no"))
     assert box.station.opinions.requests(1)[0].opinions[0].call_on(4) == "ring"
     change(box, "DELETE FROM fields")
+    assert "Save the file" not in ama.get(PAGE).text
     assert all("Picture not kept" in ama.get(path).text for path in (PAGE, f"{PAGE}/{key}.html"))
     assert "second opinion differs" in sign(ama, outcome="negative").text
 
@@ -206,6 +207,33 @@ def test_a_parasite_that_an_expert_finds_after_the_signature_is_pointed_out(ama)
     assert warning in ama.get("/examinations/1").text
 
 
+def test_a_result_that_an_expert_contradicts_is_listed_until_somebody_signs_again(box, ama):
+    def listed():
+        return ["An expert differs" in kofi.get(path).text for path in ("/start", "/register")]
+
+    kofi, key = signed_in(box, "Kofi"), ask(ama)
+    sign(ama, outcome="negative")
+    ama.post(PAGE, answer=answer(key, "no", "no", more="Name: Awa"))
+    assert listed() == [False, False]
+    ama.post(PAGE, answer=answer(key, "ring", "no"))
+    ama.post("/examinations/1/patient", patient_code="ZX-0417", amendment="A slip of the pen")
+    assert (listed(), "ZX-0417" in kofi.get("/start").text) == ([True, True], True)
+    assert ama.get("/api/examinations/1").json["disputed"]
+    again = {"outcome": "negative", "amendment": "A platelet", "despite": ["suspects-undecided", "expert-differs"]}
+    assert sign(ama, replaces=2, **again).status_code == 201
+    ama.post(PAGE, answer=answer(key, "ring", "no") + "\n" + answer(key, "no", "no", more="Name: Yaw"))
+    assert listed() == [False, False]
+
+
+def test_of_one_experts_two_answers_the_first_is_marked_and_still_counts(ama):
+    key = ask(ama)
+    for calls, name in [(("ring", "no"), "Dr K"), (("no", "no"), "Awa"), (("no", "no"), "DR K")]:
+        ama.post(PAGE, answer=answer(key, *calls, more=f"Name: {name}"))
+    for path in (PAGE, "/examinations/1/sign", "/slides/1/review"):
+        assert set(re.findall(r"<bdi>(.*?)</bdi>", ama.get(path).text)) == {"Dr K (pasted earlier)", "Awa", "DR K"}
+    assert "second opinion differs" in sign(ama, outcome="negative").text
+
+
 def test_a_blind_reader_learns_nothing_and_who_pasted_an_answer_is_not_blind(box, ama):
     store_field(box.database, box.pictures, enter(box.database, "P-2", negative()), "rejected")
     kofi, yaw = signed_in(box, "Kofi"), signed_in(box, "Yaw")
@@ -216,6 +244,8 @@ def test_a_blind_reader_learns_nothing_and_who_pasted_an_answer_is_not_blind(box
         assert [each.get(f"/slides/2/opinions{path}").status_code for each in (kofi, yaw)] == [403, 200]
     assert "for another slide. Nothing" in kofi.post(PAGE, answer=text).text
     assert "second opinion" not in kofi.get("/administration/audit").text
+    for path in ("/start", "/register"):
+        assert ["An expert differs" in each.get(path).text for each in (kofi, yaw)] == [False, True]
 
 
 def test_opinions_go_to_a_spare_with_a_backup_and_an_older_backup_says_what_it_loses(box, ama, tmp_path):

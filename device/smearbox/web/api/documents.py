@@ -95,6 +95,7 @@ def examination(stored: Examination) -> Document:
         "simulated": stored.simulated,
         "examined_at": stored.examined_at and local_time(stored.examined_at),
         "open": stored.open,
+        "disputed": stored.disputed,
     }
 
 

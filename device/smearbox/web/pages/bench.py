@@ -80,7 +80,8 @@ def start() -> ResponseReturnValue:
 
 
 def _start_page(form: _StartPageForm, **context: object) -> str:
-    return _page("bench/start.html", bench_now(), url_for(".start"), form=form, **context)
+    disputed = services().station.opinions.disputed(current_hand().reader)
+    return _page("bench/start.html", bench_now(), url_for(".start"), form=form, disputed=disputed, **context)
 
 
 def _page(template: str, bench: BenchState, address: str, **context: object) -> str:
