@@ -200,7 +200,8 @@ def test_results_by_eye_are_never_taken_for_the_boxs_in_silence(run, database, t
         enter(database, str(code), negative(method=method))
     export = "".join(register_csv(signed_entries(database, Search())))
     done = run(export, "code,result\n0,neg\n1,neg\n2,pos\n", "--json")
-    assert json.loads(done.stdout)["methods"] == {"box": 1, "eye": 2, "both": 0}
+    shouted = run(export.upper(), "code,result\n0,neg\n1,neg\n2,pos\n", "--json")
+    assert [json.loads(each.stdout)["methods"] for each in (done, shouted)] == [{"box": 1, "eye": 2, "both": 0}] * 2
     assert ("read by eye" in done.stderr, "read by eye" in page(tmp_path)) == (True, True)
     assert [row["method"] for row in spreadsheet(tmp_path).values()] == ["eye", "box", "eye", "eye"]
 

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from phones import sees, tap
-from registers import enter, store_field
+from registers import enter, negative, store_field
 from stations import running
 
 SMALL = {"width": 360, "height": 640}
@@ -78,3 +78,20 @@ def test_there_and_back(browser, phone, file, script):
     expect(phone.locator("dialog[open] .opinion")).to_have_text(f"{name} Ring")
     tap(phone, "Field and stage")
     expect(phone.locator(".opinion")).to_have_text(f"{name} Ring")
+
+
+def test_a_colleague_finds_a_contradicted_negative_and_may_keep_it_with_a_reason(tmp_path, phone):
+    with running(tmp_path / "box", serve=True) as box:
+        store_field(box.database, box.pictures, enter(box.database, "P-1", negative()), "rejected")
+        key = box.station.opinions.ask(1, [1], "", reader="Ama")
+        box.station.opinions.take(1, f"SMEARBOX {key}\n1: ring\nName: Awa\nEND {key}", expert="", reader="Ama")
+        phone.goto(f"{box.url}/start")
+        phone.get_by_text("An expert differs").tap()
+        phone.get_by_role("link", name="Amend the result").first.tap()
+        phone.locator("[name=amendment]").fill("It is a platelet")
+        tap(phone, "Sign as Demo")
+        phone.locator("[name=despite]").check()
+        tap(phone, "Sign as Demo")
+        sees(phone, "It is a platelet")
+        phone.goto(f"{box.url}/start")
+        expect(phone.get_by_text("Look at these again")).to_have_count(0)

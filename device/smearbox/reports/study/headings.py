@@ -68,6 +68,12 @@ _ORDINAL = re.compile(r"\d|[abc]|first|second|third|1st|2nd|3rd")
 _OTHER_UNIT = re.compile(
     r"%|\blog|wbc|leu[ck]o|\bgb\b|\bml\b|field|hpf|percent|\bcop(y|ie)|\bct\b|[x\u00d7*] ?10|1000|10\^"
 )
+DETAILS = {
+    "model": r"((box|thick|thin) )?model[eo]?",
+    "minutes": r"((reading )?time |duration |duree |tempo )?(in )?min(ute|uto)?s?( per slide)?",
+    "purpose": "purpose",
+    "method": "method",
+}
 _SUBJECT = (
     r"slide|sample|specimen|patient|participant|subject|study|lab|lame|echantillon|lamina|amostra|paciente|doente"
 )
@@ -92,6 +98,11 @@ class Source:
     @property
     def name(self) -> str:
         return next(self.columns[holds] for holds in (Holds.RESULT, *Holds) if holds in self.columns)
+
+    @property
+    def is_box_finding(self) -> bool:
+        """Whether it is the column in which a register's export has the box's own finding."""
+        return plain_word(self.name) == "boxfinding"
 
 
 def columns_of(header: Sequence[str], chosen: str = "") -> list[str | None]:
@@ -125,15 +136,9 @@ def is_heading(cell: str) -> bool:
 
 @lru_cache(maxsize=1000)
 def detail(heading: str) -> str | None:
-    """Which of "model", "minutes", "purpose" and "method" a column holds, if any."""
+    """Which of the DETAILS a column holds, if any."""
     words = " ".join(_words(heading))
-    patterns = {
-        "model": r"((box|thick|thin) )?model[eo]?",
-        "minutes": r"((reading )?time |duration |duree |tempo )?(in )?min(ute|uto)?s?( per slide)?",
-        "purpose": "purpose",
-        "method": "method",
-    }
-    return next((name for name, pattern in patterns.items() if re.fullmatch(pattern, words)), None)
+    return next((name for name, pattern in DETAILS.items() if re.fullmatch(pattern, words)), None)
 
 
 def sources_in(headings: Sequence[str], chosen: str = "") -> list[Source]:

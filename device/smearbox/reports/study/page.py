@@ -13,7 +13,6 @@ from smearbox.reports.grades import SKILLS
 from smearbox.reports.standalone import page_environment
 from smearbox.reports.study.evaluation import Fate, Pairing, Study
 from smearbox.reports.study.headings import Source, Test
-from smearbox.reports.study.sheets import BOX_FINDING
 from smearbox.reports.study.tables import row_numbers
 from smearbox.reports.words import METHODS
 from smearbox.translations import N_
@@ -90,7 +89,7 @@ def title_of(study: Study, source: Source) -> str | None:
     """What a source of results is called, where the box made the sheet. Any other goes by its heading."""
     if source.test is Test.ESTIMATE:
         return N_("Unreviewed estimate")
-    if source.name == BOX_FINDING:
+    if source.is_box_finding:
         return N_("Box alone")
     return N_("Box with its reader") if study.results.is_register and source.test is Test.UNNAMED else None
 

@@ -12,6 +12,7 @@ from smearbox.exam.competence import HIGHEST_PER_UL
 from smearbox.exam.spellings import SpellingError, is_missing, plain_cell, written_call
 from smearbox.reports.study.headings import (
     CODE,
+    DETAILS,
     Holds,
     SheetError,
     Source,
@@ -25,7 +26,6 @@ from smearbox.reports.study.headings import (
 from smearbox.tables import Limits, TableRow, plain_word, read_named_table
 
 LIMITS = Limits(rows=250_000, size_bytes=64 * 2**20)
-BOX_FINDING = "box_finding"
 
 _UNIT = re.compile(r"\s*(p|parasites?|parasitas?)?\s*(/|per |par |por )\s*([uµ\u03bc]l|mm[3³])$", re.IGNORECASE)
 # A bound or a grade in crosses says that there are parasites, and not how many.
@@ -57,7 +57,7 @@ class Sheet:
 
     @property
     def is_register(self) -> bool:
-        return any(source.name == BOX_FINDING for source in self.sources)
+        return any(source.is_box_finding for source in self.sources)
 
 
 def read_sheet(name: str, content: bytes, chosen: str = "") -> Sheet:
@@ -69,7 +69,7 @@ def read_sheet(name: str, content: bytes, chosen: str = "") -> Sheet:
     if not (sources := sources_in(headings, chosen)):
         unknown = "".join(f" “{heading}” is not known." for heading in table.other_headings[:10])
         raise SheetError(f"No column holds results. Head it result, microscopy, PCR or RDT.{unknown}")
-    details = {kind: [each for each in headings if detail(each) == kind] for kind in ("model", "minutes", "purpose")}
+    details = {kind: [each for each in headings if detail(each) == kind] for kind in DETAILS}
     readings = zip(*(_readings(table.rows, source) for source in sources), strict=True)
     minutes = _numbers(table.rows, next(iter(details["minutes"]), None))
     rows = [
@@ -80,7 +80,7 @@ def read_sheet(name: str, content: bytes, chosen: str = "") -> Sheet:
             minutes.get(row[details["minutes"][0]]) if minutes else None,
             tuple(map(row.__getitem__, details["model"])),
             "simulated" in map(row.__getitem__, details["purpose"]),
-            row["method"],
+            row[details["method"][0]].lower() if details["method"] else "",
         )
         for row, each in zip(table.rows, readings, strict=True)
         # With neither a code nor a result, it is a row of units or a rule.
