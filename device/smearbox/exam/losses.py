@@ -120,6 +120,9 @@ class LossModel:
     checked: Mapping[Cue, tuple[float, float]]
     ordinary: OrdinaryFilm | None = None
 
+    def __hash__(self) -> int:
+        return hash((self.weak.offset, self.strong.offset, self.cells.offset))
+
     def loss_on(self, cues: Cues) -> Loss:
         if Cue.STAIN not in cues or any(cue not in cues for cue in self.checked):
             return _BLIND

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -22,6 +22,9 @@ class MeasuredField(NamedTuple):
     area_mm2: float
     cells: int
     cues: Cues
+
+    def __hash__(self) -> int:
+        return hash((self.area_mm2, self.cells, *self.cues.values()))
 
 
 class _Length(NamedTuple):
@@ -73,7 +76,7 @@ class Stretches:
         rest = (*self._rest, *(field for field in fields if field.cues))
         while length := _STRETCH.reached_after(rest):
             last_whole, rest = rest[:length], rest[length:]
-            whole += _in_halves(last_whole, last_whole, self.model)
+            whole += _whole_in_halves(last_whole, self.model)
         return Stretches(self.model, tuple(whole), last_whole, rest, _added(self._of_whole, whole[len(self._whole) :]))
 
     @cached_property
@@ -137,6 +140,12 @@ def _added(amounts: _ByLoss, stretches: Iterable[Stretch]) -> _ByLoss:
         area_mm2, cells = added.get(each.loss, (0, 0))
         added[each.loss] = area_mm2 + each.area_mm2, cells + each.cells
     return added
+
+
+@lru_cache(maxsize=256)
+def _whole_in_halves(fields: tuple[MeasuredField, ...], model: LossModel) -> tuple[Stretch, ...]:
+    """Each page and each decision adds a slide up afresh, and judging its stretches would be most of that work."""
+    return tuple(_in_halves(fields, fields, model))
 
 
 def _in_halves(fields: Sequence[MeasuredField], judged_by: Sequence[MeasuredField], model: LossModel) -> list[Stretch]:

@@ -14,7 +14,7 @@ from smearbox.exam.terms import Film, LifeStage
 from smearbox.exam.thresholds import Thresholds
 from smearbox.records.fields import Field, fields_of, find_field, other_objects_in, stack_of
 from smearbox.records.pictures import Pictures
-from smearbox.records.slides import Slide, find_slide
+from smearbox.records.slides import Slide, find_slide, slides_of
 from smearbox.records.suspects import (
     Manner,
     StoredSuspect,
@@ -29,7 +29,7 @@ from smearbox.records.suspects import (
     suspects_of_bulk,
     undo_bulk,
 )
-from smearbox.station.case import Case, open_slide
+from smearbox.station.case import load_ledger, open_slide
 from smearbox.station.models.detectors import Models
 from smearbox.station.planes import Plane, Stacks
 from smearbox.station.refusals import Refusal, RefusedError, found
@@ -253,8 +253,8 @@ class Review:
 
     def _sampled(self, connection: sqlite3.Connection, serial: int) -> set[int]:
         """The suspects in the random samples of an examination's films, whether or not one is asked for yet."""
-        slides = Case.load(connection, serial, self._thresholds).slides
-        return {suspect.id for slide in slides for suspect in sample_in_force(slide.tally, self._thresholds)}
+        tallies = (load_ledger(connection, slide, self._thresholds).tally() for slide in slides_of(connection, serial))
+        return {suspect.id for tally in tallies for suspect in sample_in_force(tally, self._thresholds)}
 
 
 def _open_field(connection: sqlite3.Connection, field_id: int) -> tuple[Field, Slide]:
