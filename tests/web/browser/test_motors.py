@@ -58,6 +58,18 @@ def test_a_tap_meant_for_stop_does_nothing_once_a_colleague_has_stopped_the_scan
         assert [url.rpartition("/")[2] for url in posted] == ["undo"]
 
 
+def test_stop_takes_a_tap_while_a_suspect_is_enlarged(tmp_path, phone):
+    with motorised(tmp_path, Microscope(parasites_per_ul=8000), serve=True) as box:
+        with amid_a_scan(box, box.start(), fields=6):
+            phone.goto(f"{box.url}/slides/1/review")
+            phone.locator(".tile").first.tap()
+            expect(phone.get_by_role("dialog")).to_be_visible()
+            stop = phone.locator("#stop-bar").bounding_box()
+            with phone.expect_response("**/stop", timeout=20_000):
+                phone.touchscreen.tap(stop["x"] + 20, stop["y"] + 20)
+        assert not at_rest(box)["slide"]["scanning"]
+
+
 def test_a_review_amid_a_scan_is_clear_of_stop_and_magnifies_every_plane_alike(tmp_path, phone):
     phone.set_viewport_size({"width": 360, "height": 640})
     with motorised(tmp_path, Microscope(parasites_per_ul=8000), replace(ENDLESS, review_size=24), serve=True) as box:
