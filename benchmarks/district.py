@@ -11,7 +11,7 @@ from commands import run_smearbox
 from promises import Promise, report
 from smearbox.exam.agreement import Agreement
 from smearbox.exam.competence import Grade, Score, Skill
-from smearbox.exam.film_quality import FilmFault
+from smearbox.exam.film_signs import FilmFault
 from smearbox.exam.result import Species
 from smearbox.records.totals import Month
 from smearbox.reports.month_file import (

@@ -15,7 +15,8 @@ from pathlib import Path
 from promises import Promise, report
 from smearbox.cli.bench_timing import Trial, interleave, timed
 from smearbox.exam.density import plain_density
-from smearbox.exam.film_quality import FilmFault, FilmQuality
+from smearbox.exam.film_quality import FilmQuality
+from smearbox.exam.film_signs import FilmFault
 from smearbox.exam.result import HandCount, Method, Outcome, Result, Species
 from smearbox.exam.terms import Film
 from smearbox.records.database import Database

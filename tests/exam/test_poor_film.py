@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from smearbox.exam.advice import Step
 from smearbox.exam.assessment import assess
 from smearbox.exam.cues import Cue
-from smearbox.exam.film_quality import FilmFault, Hindrance
+from smearbox.exam.film_signs import FilmFault, Hindrance
 from smearbox.exam.findings import Finding
 from smearbox.exam.limit import review_sensitivity
 from smearbox.exam.losses import Forecast, Guess, Loss, LossModel, OrdinaryFilm, Ramp

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from registers import amend, enter, invalid, negative, positive
 from smearbox.exam.ages import USUAL_AGE_BANDS
-from smearbox.exam.film_quality import FilmFault, FilmQuality
+from smearbox.exam.film_quality import FilmQuality
+from smearbox.exam.film_signs import FilmFault
 from smearbox.exam.result import Outcome, Species
 from smearbox.records.codes import canonical_code
 from smearbox.records.examinations import Patient, Purpose, Sex, change_patient, set_examined_at

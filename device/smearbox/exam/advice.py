@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from smearbox.exam.density import cells_to_count, is_crowded, may_be_crowded, suspects_for_density
-from smearbox.exam.film_quality import Hindrance, latest_hindrance, main_hindrance
+from smearbox.exam.film_quality import latest_hindrance, main_hindrance
+from smearbox.exam.film_signs import Hindrance
 from smearbox.exam.intervals import chance_of_at_least, poisson
 from smearbox.exam.limit import detection_limit_per_ul, stated_limit
 from smearbox.exam.plan import (

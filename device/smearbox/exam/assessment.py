@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from smearbox.exam.advice import Advice, Step, advise
 from smearbox.exam.density import Density, corrected_density, suspects_for_density
-from smearbox.exam.film_quality import FilmFault, FilmQuality, film_quality, latest_faults
+from smearbox.exam.film_quality import FilmQuality, film_quality, latest_faults
+from smearbox.exam.film_signs import FilmFault
 from smearbox.exam.findings import Finding, finding, needs_review, rules_out_asexual
 from smearbox.exam.limit import detection_limit_per_ul
 from smearbox.exam.own_check import PARASITES_TO_CHECK

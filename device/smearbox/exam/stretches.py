@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from smearbox.exam.cues import Cue, Cues, mean_cues
+from smearbox.exam.film_signs import signs_shown
 from smearbox.exam.intervals import Estimate, Z
 from smearbox.exam.losses import Loss, LossModel
 from smearbox.exam.terms import STANDARD_FIELD_MM2
@@ -51,8 +52,12 @@ _FIRST_WORD = _Length(3, 0, 4 * STANDARD_FIELD_MM2)
 class Stretch:
     area_mm2: float
     cells: float
-    cues: Cues = dataclasses.field(hash=False)
+    cues: Cues
     loss: Loss
+
+    @cached_property
+    def signs(self) -> tuple[int, ...]:
+        return signs_shown(self.cues)
 
 
 # The area and the cells that have each loss.

@@ -10,7 +10,8 @@ from typing import Self, TypeVar
 from pydantic import TypeAdapter
 
 from smearbox.exam.density import Density
-from smearbox.exam.film_quality import FilmFault, FilmQuality
+from smearbox.exam.film_quality import FilmQuality
+from smearbox.exam.film_signs import FilmFault
 from smearbox.exam.findings import Finding
 from smearbox.exam.result import Gametocytes, HandCount, Method, Outcome, Result, Species
 from smearbox.exam.terms import Film, LifeStage

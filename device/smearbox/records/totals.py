@@ -11,7 +11,7 @@ from statistics import median
 from typing import Any, Self
 
 from smearbox.exam.ages import AgeBand, band_of
-from smearbox.exam.film_quality import FilmFault
+from smearbox.exam.film_signs import FilmFault
 from smearbox.exam.result import Outcome, Species
 from smearbox.records.examinations import Purpose, Sex
 from smearbox.records.results import listed

@@ -13,7 +13,7 @@ from pydantic.dataclasses import dataclass
 from smearbox.errors import TranslatableError
 from smearbox.exam.agreement import Agreement
 from smearbox.exam.competence import Grade, Skill
-from smearbox.exam.film_quality import FilmFault
+from smearbox.exam.film_signs import FilmFault
 from smearbox.exam.result import Species
 from smearbox.records.dhis2 import Dhis2Settings
 from smearbox.records.identity import MonthHistory

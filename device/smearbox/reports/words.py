@@ -8,7 +8,8 @@ from typing import TypeVar
 from flask_babel import format_date, format_decimal, gettext
 
 from smearbox.exam.density import Density, alert_percent
-from smearbox.exam.film_quality import FilmFault, FilmQuality
+from smearbox.exam.film_quality import FilmQuality
+from smearbox.exam.film_signs import FilmFault
 from smearbox.exam.result import Gametocytes, Method, Outcome, Result, Species
 from smearbox.exam.terms import Film, LifeStage
 from smearbox.exam.thresholds import Thresholds

@@ -7,7 +7,7 @@ from flask_babel import gettext, ngettext
 from smearbox.exam.advice import Step, WorkLeft
 from smearbox.exam.assessment import Assessment
 from smearbox.exam.density import Density
-from smearbox.exam.film_quality import FilmFault, Hindrance
+from smearbox.exam.film_signs import FilmFault, Hindrance
 from smearbox.exam.findings import Finding
 from smearbox.exam.own_check import PARASITES_TO_CHECK
 from smearbox.exam.tally import Verdict

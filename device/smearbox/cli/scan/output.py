@@ -8,7 +8,8 @@ from typing import Any
 from smearbox.cli.scan.slide import ScannedSlide, wrong_scale_message
 from smearbox.exam.density import suspect_density
 from smearbox.exam.estimate import unreviewed_estimate
-from smearbox.exam.film_quality import FilmFault, Hindrance, film_quality, main_hindrance
+from smearbox.exam.film_quality import film_quality, main_hindrance
+from smearbox.exam.film_signs import FilmFault, Hindrance
 from smearbox.exam.findings import Finding, finding
 from smearbox.exam.limit import detection_limit_per_ul, review_sensitivity, stated_limit
 from smearbox.exam.tally import Tally

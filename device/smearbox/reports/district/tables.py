@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from smearbox.exam.film_quality import FilmFault
+from smearbox.exam.film_signs import FilmFault
 from smearbox.exam.result import Species
 from smearbox.reports.dhis2 import DataValue, added_up
 from smearbox.reports.district.clinics import BoxHistory, Clinic
