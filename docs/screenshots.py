@@ -77,6 +77,7 @@ def sweep(page: Page, url: str) -> None:
     tap(page, "Start thick film")
     tap(page, "Sweep")
     expect(page.locator("[data-text=standard_fields]")).to_have_text(re.compile(r"^[5-9]"), timeout=300_000)
+    page.evaluate("scrollTo(0, 0)")
     shoot(page, "sweep")
     tap(page, "Stop")
     page.goto(f"{url}register")
