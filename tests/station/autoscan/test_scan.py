@@ -187,3 +187,22 @@ def test_whichever_picture_is_the_first_of_another_slide_it_is_neither_counted_n
             scan.run(scope.rig, fields)
         scope.rig.stop.clear()
     assert fields.fields and not any(shot.picture is strangers[0] for field in fields.fields for shot in field.shots)
+
+
+@pytest.mark.parametrize("pictures", range(13, 24))
+def test_a_slide_that_is_changed_while_the_scan_takes_hold_of_the_first_is_not_counted(pictures):
+    scope, taken = Scope(Film.THICK, seed=1), count(1)
+    scope.before_picture = lambda: other_slide(scope) if next(taken) == pictures else None
+    fields = Fields(scope, 2)
+    with pytest.raises(Halted):
+        scan_of(scope).run(scope.rig, fields)
+    assert not fields.fields
+
+
+def test_a_slide_that_was_changed_in_the_set_up_is_not_counted():
+    scope = Scope(Film.THICK)
+    first_seen, fields = scope.rig.shot(), Fields(scope, 2)
+    other_slide(scope)
+    with pytest.raises(Halted, match="no longer follows"):
+        scan_of(scope).run(scope.rig, fields, first_seen)
+    assert not fields.fields

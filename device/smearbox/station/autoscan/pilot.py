@@ -50,11 +50,15 @@ class Field:
 
 
 class Pilot:
-    """It takes hold of a slide that a person may have touched, and serves until the motors are next released."""
+    """It takes hold of a slide that a person may have touched, and serves until the motors are next released.
 
-    def __init__(self, rig: Rig, gearing: Gearing, chart: Chart) -> None:
+    The slide is the one that the chart knows, or else the one that was `first_seen`, when the reader asked for a scan.
+    """
+
+    def __init__(self, rig: Rig, gearing: Gearing, chart: Chart, first_seen: Shot | None = None) -> None:
         self._rig, self._chart = rig, chart
         sharp = film_in_view(rig)
+        own_film = sharp if chart.survey or not first_seen else first_seen
         place = chart.survey.recognise(sharp) if chart.survey else 0j
         if place is None:
             raise Halted(Halt.UNKNOWN_PLACE)
@@ -76,7 +80,7 @@ class Pilot:
         stack = self._refocus(place)
         self._last = place, stack.nearest(stack.best_um)
         self._recent = deque([(self._last[1].film_contrast, place)], _RECENT_FIELDS)
-        if chart.survey and shift_between(sharp, self._last[1]) is None:
+        if shift_between(own_film, self._last[1]) is None:
             raise Halted(Halt.NOT_FOLLOWING)
         chart.survey.add(*self._last)
 

@@ -14,6 +14,7 @@ from smearbox.station.autoscan.pilot import Chart, Field, Pilot
 from smearbox.station.autoscan.planner import Cell, Planner, worth_of
 from smearbox.station.autoscan.probing import film_in_view
 from smearbox.station.autoscan.rig import Rig
+from smearbox.station.autoscan.shot import Shot
 from smearbox.station.autoscan.stage import Stage
 from smearbox.station.autoscan.survey import Sight, Survey
 
@@ -69,9 +70,12 @@ class Scan:
             stage.go(0, 0)
             return False
 
-    def run(self, rig: Rig, counter: Counter) -> Ending:
-        """It ends on film, in focus. Raises Halted, MotorError, or whatever the camera and the counter raise."""
-        with self._holding(rig) as pilot:
+    def run(self, rig: Rig, counter: Counter, first_seen: Shot | None = None) -> Ending:
+        """It ends on film, in focus. Raises Halted, MotorError, or whatever the camera and the counter raise.
+
+        Give `first_seen` if other work, such as a set-up, has come between the reader's word and this.
+        """
+        with self._holding(rig, first_seen) as pilot:
             planner = self._planner = self._planner or self._plan(pilot.film_um)
             # The last field, or a decision in the review, may call for more film after all.
             while True:
@@ -110,9 +114,9 @@ class Scan:
         return planner
 
     @contextmanager
-    def _holding(self, rig: Rig) -> Iterator[Pilot]:
+    def _holding(self, rig: Rig, first_seen: Shot | None = None) -> Iterator[Pilot]:
         with rig.working():
-            yield Pilot(rig, self._gearing, self._chart)
+            yield Pilot(rig, self._gearing, self._chart, first_seen)
 
     @staticmethod
     def _field_within_bounds(pilot: Pilot, place: complex) -> Field | None:

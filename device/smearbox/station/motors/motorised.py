@@ -19,6 +19,7 @@ from smearbox.records.slides import Slide
 from smearbox.records.suspects import find_suspect
 from smearbox.station.autoscan.gearing import Gearing
 from smearbox.station.autoscan.halts import Halt, Halted
+from smearbox.station.autoscan.probing import film_in_view
 from smearbox.station.autoscan.rig import Rig
 from smearbox.station.autoscan.scan import Ending, Scan
 from smearbox.station.autoscan.set_up import set_up
@@ -230,6 +231,8 @@ class Motorised:
 
     def _scan(self, rig: Rig, errand: Errand, slide: Slide, scans: _Scans, *, named_anew: bool) -> None:
         """Film that the box does not recognise is this slide's only if the reader has just said so."""
+        with rig.working():
+            first_seen = film_in_view(rig)
         gearing = self._gearing(rig, slide.film)
         with self._transactions.read() as connection:
             mounting = last_mounting_of(connection, slide.id)
@@ -240,7 +243,7 @@ class Motorised:
         counter = ScanCounter(
             errand, mounting, self._bench, in_turn=self._in_turn, on_field=self._counted, wants_more=self._wants_more
         )
-        self._out_of_film = scan.run(rig, counter) is Ending.NO_MORE_FILM
+        self._out_of_film = scan.run(rig, counter, first_seen) is Ending.NO_MORE_FILM
 
     def _counted(self, picture: Picture, reading: Reading) -> None:
         if reading.used:
