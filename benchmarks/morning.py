@@ -7,7 +7,6 @@ through the daemon. Prints the tables of docs/measurements.md, and exits with 1 
 
 import csv
 import math
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -21,7 +20,7 @@ from advised_reader import ReadFilm, Review
 from morning_daemon import read_through_daemon
 from morning_replay import counted_places, ends_negative, replay, thick_detector
 from painted_slides import FAULTS, THICK_SETS, UM_PER_PX, PaintedSlide
-from promises import Promise
+from promises import Promise, exit_by
 from smearbox.cli.markdown import markdown_table
 from smearbox.exam.density import true_suspects
 from smearbox.exam.findings import Finding
@@ -274,9 +273,7 @@ def main(slides: int, at_limit: int, daemon_slides: int, write: Path | None) -> 
     click.echo(markdown_table([*headings, "A review of the random 24 alone"], rows))
     click.echo(f"Bundle: thick `{thick_detector().bundle.sha256[:12]}`.")
     # The daemon's few slides show that it agrees, and are too few to be held to a share.
-    for promise in (missed := [promise for promise in promises if not promise.met]):
-        click.echo(f"Outside its limit ({promise.target}): {promise.measure}", err=True)
-    sys.exit(bool(missed))
+    exit_by(promises)
 
 
 if __name__ == "__main__":

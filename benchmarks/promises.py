@@ -17,17 +17,18 @@ class Promise(NamedTuple):
 
 
 def promises_table(promises: Iterable[Promise]) -> str:
-    """The figures, for the docs. Each one that is outside its limit is also named on standard error."""
-    rows = []
-    for measure, figure, target, met in promises:
-        rows.append([measure, figure])
-        if not met:
-            click.echo(f"Outside its limit ({target}): {measure}", err=True)
-    return markdown_table(["Measure", "Figure"], rows)
+    return markdown_table(["Measure", "Figure"], [[promise.measure, promise.figure] for promise in promises])
+
+
+def exit_by(promises: Iterable[Promise]) -> NoReturn:
+    """Name each figure that is outside its limit on standard error, and exit with 1 if there is one."""
+    for promise in (missed := [promise for promise in promises if not promise.met]):
+        click.echo(f"Outside its limit ({promise.target}): {promise.measure}", err=True)
+    sys.exit(bool(missed))
 
 
 def report(promises: Iterable[Promise]) -> NoReturn:
-    """Print the table, and exit with 1 if a figure is outside its limit."""
+    """Print the table, and exit by it."""
     promises = list(promises)
     click.echo(promises_table(promises))
-    sys.exit(not all(promise.met for promise in promises))
+    exit_by(promises)

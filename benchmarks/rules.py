@@ -5,7 +5,6 @@ It tries WHO's thickness of film and the thin film's count, which morning.py's r
 Prints the tables of docs/measurements.md, and exits with 1 if a promise is broken.
 """
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
@@ -14,7 +13,7 @@ import click
 import numpy as np
 
 from advised_reader import KnownFields, ReadFilm, read_as_advised
-from promises import Promise, promises_table
+from promises import Promise, exit_by, promises_table
 from smearbox.cli.markdown import markdown_table
 from smearbox.exam.advice import Step
 from smearbox.exam.assessment import Assessment, Conclusion, conclude
@@ -212,7 +211,7 @@ def main(slides: int, seed: int) -> None:
     ]
     click.echo(promises_table(promises))
     click.echo("Bundles: " + ", ".join(f"{film} `{bundle.sha256[:12]}`" for film, bundle in bundles.items()) + ".")
-    sys.exit(0 if all(promise.met for promise in promises) else 1)
+    exit_by(promises)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """The speed tables of docs/measurements.md, from one interleaved run. Run it on an idle computer."""
 
 import os
-import sys
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import product
@@ -10,7 +9,7 @@ from pathlib import Path
 import click
 
 from peer import PEER_UM_PER_PX, RUNTIMES, open_peer
-from promises import Promise, promises_table
+from promises import Promise, exit_by, promises_table
 from real_fields import DATA, real_fields
 from smearbox.cli.bench_frames import (
     FIELDS_TIMED,
@@ -134,7 +133,7 @@ def main(peer_dir: Path, no_peer: bool, no_daemon: bool, rounds: int, long_slide
     click.echo(operators_table())
     if not networks:
         click.echo("The float and modified YOLOv3 rows need TensorFlow, from the `train` extra.")
-    sys.exit(not all(promise.met for promise in promises))
+    exit_by(promises)
 
 
 if __name__ == "__main__":
