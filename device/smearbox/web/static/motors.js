@@ -62,9 +62,9 @@ document.addEventListener("click", ({ target }) => {
 
 // An enlarged suspect takes every tap for itself, even one on the Stop that shows behind it.
 document.addEventListener("pointerdown", ({ target, clientX: x, clientY: y }) => {
+  if (!document.querySelector("dialog[open]") || target.matches("dialog *")) return;
   const { left, right, top, bottom } = stop.getBoundingClientRect();
-  const beside = document.querySelector("dialog[open]") && !target.matches("dialog *");
-  if (beside && left < x && x < right && top < y && y < bottom) stopMotors();
+  if (left < x && x < right && top < y && y < bottom) stopMotors();
 });
 
 new MutationObserver((changes) => {
