@@ -6,10 +6,11 @@ slide whose answer they must not have yet, it is every reading. What they have r
 """
 
 import sqlite3
+from collections.abc import Iterable
 from enum import StrEnum
 
 from smearbox.records.controls import examinations_of, note_answers_seen, unanswered_slides
-from smearbox.records.examinations import IMPORTER
+from smearbox.records.examinations import IMPORTER, Examination
 from smearbox.records.results import readers_of
 
 
@@ -29,6 +30,12 @@ def hidden_from(connection: sqlite3.Connection, reader: str, *, only: int | None
     """The serial numbers of the examinations that are hidden from this reader, each with the reason."""
     blinds = _of_samples(connection, reader, only) | _of_known_slides(connection, reader, only)
     return {serial: blind for serial, blind in blinds.items() if only in (None, serial)}
+
+
+def without_hidden(
+    connection: sqlite3.Connection, reader: str, examinations: Iterable[Examination]
+) -> list[Examination]:
+    return [each for each in examinations if not hidden_from(connection, reader, only=each.serial)]
 
 
 def may_re_read(connection: sqlite3.Connection, reader: str, serial: int) -> bool:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from smearbox.errors import FieldError
 from smearbox.exam.opinions import Opinion
 from smearbox.exam.thresholds import Thresholds
-from smearbox.records.blinding import hidden_from
+from smearbox.records.blinding import hidden_from, without_hidden
 from smearbox.records.codes import code_key, code_words
 from smearbox.records.examinations import Examination, disputed_examinations, find_examination, set_disputed
 from smearbox.records.fields import Field, fields_of
@@ -48,8 +48,7 @@ class Opinions:
     def disputed(self, reader: str) -> list[Examination]:
         """The signed examinations that an expert has contradicted since, unless they are hidden from this reader."""
         with self._transactions.read() as connection:
-            examinations = disputed_examinations(connection)
-            return [each for each in examinations if not hidden_from(connection, reader, only=each.serial)]
+            return without_hidden(connection, reader, disputed_examinations(connection))
 
     def requests(self, slide_id: int) -> list[OpinionRequest]:
         with self._transactions.read() as connection:

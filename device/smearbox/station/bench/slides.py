@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from smearbox.errors import SmearboxError
 from smearbox.exam.tally import Verdict
 from smearbox.exam.terms import Film
-from smearbox.records.blinding import hidden_from
+from smearbox.records.blinding import without_hidden
 from smearbox.records.codes import canonical_code
 from smearbox.records.controls import check_purpose
 from smearbox.records.examinations import Examination, Patient, add_examination, next_serial, open_examinations
@@ -266,10 +266,12 @@ class Slides:
 
 def _first_plane(connection: sqlite3.Connection, slide_id: int, last_field: int) -> int:
     """The first of the fields that the motors took at the last one's place. One taken by hand stands alone."""
-    first, last = last_field, find_scan_place(connection, last_field)
-    for field in reversed(fields_of(connection, slide_id) if last else []):
+    if not (last := find_scan_place(connection, last_field)):
+        return last_field
+    first = last_field
+    for field in reversed(fields_of(connection, slide_id)):
         place = find_scan_place(connection, field.id)
-        if not (place and last and (place.mounting, place.middle) == (last.mounting, last.middle)):
+        if not place or (place.mounting, place.middle) != (last.mounting, last.middle):
             break
         first = field.id
     return first
@@ -290,4 +292,4 @@ def _delete_fields(
 
 
 def _open_to(connection: sqlite3.Connection, reader: str) -> list[Examination]:
-    return [each for each in open_examinations(connection) if not hidden_from(connection, reader, only=each.serial)]
+    return without_hidden(connection, reader, open_examinations(connection))
